@@ -1,0 +1,21 @@
+"""One-pass translation by diverse distillation and reference selection (Shao et al., 2022)."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ddrs.errors import UserError
+
+if TYPE_CHECKING:
+    from ddrs import loss
+    from ddrs.decode.translator import Translator
+
+__all__ = ["Translator", "UserError", "loss"]
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that `import ddrs.loss` needs torch alone and `import ddrs` not even that.
+    if name == "Translator":
+        return import_module("ddrs.decode.translator").Translator
+    if name == "loss":
+        return import_module("ddrs.loss")
+    raise AttributeError(f"module 'ddrs' has no attribute {name!r}")

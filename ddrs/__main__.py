@@ -1,0 +1,3 @@
+from ddrs.cli import main
+
+main()

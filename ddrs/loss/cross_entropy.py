@@ -1,0 +1,20 @@
+"""The autoregressive model's loss, on the same fused projection."""
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from ddrs.loss.projection import projected_loss
+
+
+def cross_entropy(
+    hidden: Tensor, weight: Tensor, targets: Tensor, shares: Tensor, smoothing: float
+) -> Tensor:
+    """Label-smoothed cross-entropy of [N, D] states against [N] targets, weighted by `shares`."""
+
+    def loss_of(log_probs: Tensor, rows: slice) -> Tensor:
+        return -(log_probs.flatten() * shares[rows]).sum()
+
+    nll = projected_loss(hidden[:, None], weight, targets[:, None], loss_of)
+    # Smoothing adds log p(target) - mean log p. The normaliser cancels, so it is linear in both.
+    margins = (hidden * (F.embedding(targets, weight) - weight.mean(0))).sum(1)
+    return nll + smoothing * (margins * shares).sum()

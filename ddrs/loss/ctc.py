@@ -1,0 +1,137 @@
+"""CTC likelihoods (Equation 3) of several sequences under one forward pass."""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ddrs.loss.projection import projected_loss
+
+
+class Lattices:
+    """The K lattices of each sentence, each over 1 + L columns: the blank and its own tokens."""
+
+    def __init__(self, frames: Tensor, sequences: Tensor, lengths: Tensor, blank: int) -> None:
+        inside = _before(lengths, sequences.shape[2])  # [B, K, L]
+        tokens = sequences.long().masked_fill(~inside, blank)
+        repeats = ((tokens[..., 1:] == tokens[..., :-1]) & inside[..., 1:]).sum(2)
+        self.frames = frames.long()
+        self.alignable = (lengths >= 0) & (lengths + repeats <= frames[:, None])
+        # The others run as empty sequences, which keeps every gradient finite.
+        self.lengths = lengths.long().masked_fill(~self.alignable, 0)
+
+        columns = F.pad(tokens, (1, 0), value=blank)  # [B, K, 1 + L]
+        self.columns = columns.flatten(1)
+        # A token's label is its first column: CTC's rule for repeats compares labels.
+        ordered, order = columns.sort(stable=True)
+        self.labels = order.gather(2, torch.searchsorted(ordered, tokens.contiguous()))
+
+    def log_probs(self, emissions: Tensor, rows: slice = slice(None)) -> Tensor:
+        """[b, K] log-likelihoods from the [b, T, K * (1 + L)] log-probabilities at `columns`."""
+        labels, lengths = self.labels[rows], self.lengths[rows]
+        b, k, _ = labels.shape
+        frames = self.frames[rows].repeat_interleave(k)
+        emissions = emissions.transpose(0, 1).reshape(emissions.shape[1], b * k, -1)
+        nll = F.ctc_loss(emissions, labels.flatten(0, 1), frames, lengths.flatten(), reduction="none")
+        if emissions.requires_grad:
+            # F.ctc_loss assumes a log-softmax before it, and so adds exp(emissions) to its
+            # gradient. This term has no value, and takes that away again.
+            mass = (emissions.exp().sum(2) * _before(frames, len(emissions)).T).sum(0)
+            nll = nll - (mass - mass.detach())
+        return (-nll).view(b, k).masked_fill(~self.alignable[rows], -torch.inf)
+
+
+def reference_log_probs(
+    logits: Tensor, frames: Tensor, references: Tensor, lengths: Tensor, *, blank: int = 0
+) -> Tensor:
+    """log p(y_i | x) of every reference (Equation 3), as a differentiable [B, K] tensor.
+
+    Args:
+        logits: [B, T, V], unnormalised.
+        frames: [B], how many of the T frames each sentence has.
+        references: [B, K, L] token ids. What lies past a reference's length is ignored.
+        lengths: [B, K], where -1 marks an absent reference and 0 an empty one.
+        blank: the blank's id.
+
+    A reference that is absent, or needs more frames than its sentence has, gets -inf.
+    """
+    if logits.dim() != 3:
+        raise ValueError(f"logits must be [B, T, V], not {list(logits.shape)}")
+    frames, references, lengths = (x.to(logits.device) for x in (frames, references, lengths))
+    check_references(logits.shape, frames, references, lengths, blank)
+    lattices = Lattices(frames, references, lengths, blank)
+    log_probs = logits.log_softmax(2, dtype=torch.promote_types(logits.dtype, torch.float32))
+    index = lattices.columns[:, None, :].expand(-1, logits.shape[1], -1)
+    return lattices.log_probs(log_probs.gather(2, index))
+
+
+def fused_ctc(
+    hidden: Tensor,
+    weight: Tensor,
+    frames: Tensor,
+    sequences: Tensor,
+    lengths: Tensor,
+    loss_of: Callable[[Tensor, slice], Tensor],
+    blank: int = 0,
+) -> tuple[Tensor, Tensor]:
+    """The kernel behind every CTC objective: the summed loss, and the detached log-likelihoods.
+
+    `loss_of(log_probs, rows)` turns the [b, K] log-likelihoods of the sentences `rows` into their
+    [b] losses.
+    """
+    lattices = Lattices(frames, sequences, lengths, blank)
+    chunks = []
+
+    def chunk_loss(emissions: Tensor, rows: slice) -> Tensor:
+        log_probs = lattices.log_probs(emissions, rows)
+        chunks.append(log_probs.detach())
+        return loss_of(log_probs, rows).sum()
+
+    loss = projected_loss(hidden, weight, lattices.columns, chunk_loss)
+    return loss, torch.cat(chunks)
+
+
+def collapse(alignments: Tensor, frames: Tensor, blank: int = 0) -> tuple[Tensor, Tensor]:
+    """The collapsing function Γ⁻¹: merge repeats first, then drop blanks.
+
+    Takes [B, N, T] alignments, and returns [B, N, L] tokens, padded with blanks, and their lengths.
+    """
+    previous = F.pad(alignments[..., :-1], (1, 0), value=blank)
+    kept = (alignments != blank) & (alignments != previous)
+    kept &= _before(frames, alignments.shape[2])[:, None]
+    lengths = kept.sum(2)
+    # Frames that emit nothing all land in a spare first column.
+    tokens = alignments.new_full((*lengths.shape, 1 + int(lengths.max())), blank)
+    return tokens.scatter_(2, kept.cumsum(2) * kept, alignments)[..., 1:], lengths
+
+
+def check_references(
+    shape: tuple[int, ...], frames: Tensor, references: Tensor, lengths: Tensor, blank: int
+) -> None:
+    """Refuse what does not fit logits of `shape`, since F.ctc_loss would read it silently."""
+    sentences, most_frames, vocabulary = shape
+    if references.dim() != 3 or len(references) != sentences or 0 in references.shape[:2]:
+        raise ValueError(
+            f"references must be [B = {sentences}, K, L] with B, K > 0, "
+            f"not {list(references.shape)}"
+        )
+    if lengths.shape != references.shape[:2] or frames.shape != (sentences,):
+        raise ValueError(
+            f"lengths must be {list(references.shape[:2])} and frames [{sentences}], "
+            f"not {list(lengths.shape)} and {list(frames.shape)}"
+        )
+    if not 0 <= blank < vocabulary:
+        raise ValueError(f"blank must lie between 0 and V - 1 = {vocabulary - 1}, not {blank}")
+    if ((frames < 0) | (frames > most_frames)).any():
+        raise ValueError(f"frames must lie between 0 and T = {most_frames}")
+    if ((lengths < -1) | (lengths > references.shape[2])).any():
+        raise ValueError(f"lengths must lie between -1 and L = {references.shape[2]}")
+    tokens = references[_before(lengths, references.shape[2])]
+    if ((tokens < 0) | (tokens >= vocabulary) | (tokens == blank)).any():
+        raise ValueError(f"references must hold ids below V = {vocabulary}, and not the blank")
+
+
+def _before(lengths: Tensor, size: int) -> Tensor:
+    """[..., size]: which positions lie before each length."""
+    return torch.arange(size, device=lengths.device) < lengths[..., None]

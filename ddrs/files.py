@@ -77,7 +77,9 @@ def check_format(path: Path, found: object, newest: int) -> None:
     if not isinstance(found, int):
         raise UserError(f"{path} was not written by ddrs: it has no format version")
     if found > newest:
-        raise UserError(f"{path} has format {found}, but this ddrs reads up to {newest}: upgrade it")
+        raise UserError(
+            f"{path} has format {found}, but this ddrs reads up to {newest}: upgrade it"
+        )
 
 
 def sha256(path: Path) -> str:

@@ -33,7 +33,9 @@ class Lattices:
         b, k, _ = labels.shape
         frames = self.frames[rows].repeat_interleave(k)
         emissions = emissions.transpose(0, 1).reshape(emissions.shape[1], b * k, -1)
-        nll = F.ctc_loss(emissions, labels.flatten(0, 1), frames, lengths.flatten(), reduction="none")
+        nll = F.ctc_loss(
+            emissions, labels.flatten(0, 1), frames, lengths.flatten(), reduction="none"
+        )
         if emissions.requires_grad:
             # F.ctc_loss assumes a log-softmax before it, and so adds exp(emissions) to its
             # gradient. This term has no value, and takes that away again.

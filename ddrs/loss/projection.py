@@ -53,7 +53,9 @@ class Projection:
             torch.mm(hidden.flatten(0, 1), self.weight.T, out=product.flatten(0, 1))
             yield rows, self._exact[: len(hidden)].copy_(product)
 
-    def multiply_back(self, rows: slice, grad: Tensor, to_hidden: Tensor, to_weight: Tensor) -> None:
+    def multiply_back(
+        self, rows: slice, grad: Tensor, to_hidden: Tensor, to_weight: Tensor
+    ) -> None:
         """Carry a chunk's logit gradient into the gradients of `hidden` and `weight`."""
         grad = self._product[: len(grad)].copy_(grad).flatten(0, 1)  # [b * T, V]
         hidden = self.hidden[rows].flatten(0, 1)

@@ -1,0 +1,1 @@
+"""Parallel text: fetching, reading, subwords, and the memory-mapped store."""

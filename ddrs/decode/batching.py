@@ -1,0 +1,35 @@
+"""Translate sentences in batches of like length, and give them back in their own order."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Search = Callable[[Sequence[list[int]]], list[list[int]]]
+
+BATCH_SIZE = 64
+# However many sentences a batch may have, its padded size stays under this many times that.
+TOKENS_PER_SENTENCE = 64
+# A stream is sorted within windows of this many batches.
+WINDOW_BATCHES = 64
+
+
+def in_sorted_batches(search: Search, sources: Sequence[list[int]], size: int) -> list[list[int]]:
+    """An empty source has an empty translation, and reaches no model."""
+    outputs: list[list[int]] = [[] for _ in sources]
+    order = sorted((i for i, ids in enumerate(sources) if ids), key=lambda i: -len(sources[i]))
+    start = 0
+    while start < len(order):
+        fitting = size * TOKENS_PER_SENTENCE // len(sources[order[start]])
+        batch = order[start : start + max(1, min(size, fitting))]
+        for i, output in zip(batch, search([sources[i] for i in batch]), strict=True):
+            outputs[i] = output
+        start += len(batch)
+    return outputs
+
+
+def windows(items: Iterable[Item], batch_size: int) -> Iterator[list[Item]]:
+    """Cut a stream into lists to sort within. At batch size 1 nothing is read ahead."""
+    iterator = iter(items)
+    while window := list(islice(iterator, batch_size * WINDOW_BATCHES if batch_size > 1 else 1)):
+        yield window

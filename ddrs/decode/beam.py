@@ -1,0 +1,73 @@
+"""Beam search for the autoregressive model, by fairseq's rules."""
+
+import torch
+from torch import Tensor
+
+from ddrs.corpus.symbols import BEGIN, BLANK, END, UNKNOWN
+from ddrs.experiment.schema import Decoding
+from ddrs.model.folder import output_limit
+from ddrs.model.transformer import Autoregressive
+
+
+def beam_search(
+    model: Autoregressive, source: Tensor, lengths: Tensor, decoding: Decoding
+) -> list[list[int]]:
+    """Each sentence's best translation, which is never empty.
+
+    A hypothesis ends when its end mark is among the `beam` best candidates, and scores its
+    log-probability over length ** length_penalty. A sentence leaves the batch with `beam` of them.
+    """
+    beam, device = decoding.beam, source.device
+    cache = model.start(source, lengths, beam)
+    ended: list[list[tuple[float, list[int]]]] = [[] for _ in source]
+    live = list(range(len(source)))  # B sentences, with `beam` rows each
+    limits = torch.tensor([output_limit(n) for n in lengths.tolist()], device=device)
+    tokens = torch.full((len(source) * beam, 1), BEGIN, device=device)
+    scores = torch.full((len(source), beam), -torch.inf, device=device)
+    scores[:, 0] = 0
+
+    while live:
+        written = tokens.shape[1] - 1
+        log_probs = model.step(tokens[:, -1], cache).log_softmax(1).view(len(live), beam, -1)
+        _forbid(log_probs, written, limits)
+        # Twice the beam, so that enough go on even if the better half all end.
+        scores, parents, words = _best_candidates(log_probs, scores, 2 * beam)
+        parents += beam * torch.arange(len(live), device=device)[:, None]
+
+        ends = words == END
+        row, rank = (ends & scores.isfinite())[:, :beam].nonzero(as_tuple=True)
+        finals = scores[row, rank] / (written + 1) ** decoding.length_penalty
+        outputs = tokens[parents[row, rank], 1:]
+        for i, score, output in zip(row.tolist(), finals.tolist(), outputs.tolist(), strict=True):
+            if len(ended[live[i]]) < beam:
+                ended[live[i]].append((score, output))
+
+        scores, chosen = scores.masked_fill(ends, -torch.inf).topk(beam)
+        parents, words = parents.gather(1, chosen), words.gather(1, chosen)
+        possible = scores[:, 0].isfinite().tolist()
+        going = [i for i, s in enumerate(live) if possible[i] and len(ended[s]) < beam]
+        rows = None
+        if len(going) < len(live):
+            live, rows = [live[i] for i in going], lengths.new_tensor(going)
+            scores, parents, words, limits = scores[rows], parents[rows], words[rows], limits[rows]
+        cache.keep(parents.flatten(), rows)
+        tokens = torch.cat([tokens[parents.flatten()], words.view(-1, 1)], 1)
+
+    return [max(hypotheses, key=lambda hypothesis: hypothesis[0])[1] for hypotheses in ended]
+
+
+def _forbid(log_probs: Tensor, written: int, limits: Tensor) -> None:
+    """No control symbols, no end before the first token, and nothing but the end at the limit."""
+    for symbol in (BLANK, BEGIN, UNKNOWN) if written else (BLANK, BEGIN, UNKNOWN, END):
+        log_probs[..., symbol] = -torch.inf
+    if (full := limits <= written).any():
+        log_probs[full, :, END + 1 :] = -torch.inf
+
+
+def _best_candidates(
+    log_probs: Tensor, scores: Tensor, count: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The [B, count] best continuations: their scores, the hypotheses they extend, their words."""
+    vocabulary = log_probs.shape[2]
+    best, index = log_probs.add_(scores[..., None]).flatten(1).topk(count)
+    return best, index // vocabulary, index % vocabulary

@@ -1,0 +1,1 @@
+"""The config schema, and the plan that turns its variants into steps."""

@@ -1,0 +1,122 @@
+"""Read a config: lay it over its preset, and resolve every variant into a whole System."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from ddrs.experiment.document import Document, Place, suggest
+from ddrs.experiment.schema import Outline, System, Table
+
+HERE = Path(__file__).parent
+# These name things outside the config, so a variant replaces them whole.
+ATOMIC = {"train", "valid", "test"}
+# An experiment's folder lies beside these, and a table is a Snakemake target beside these rules.
+RESERVED_NAMES = {"steps", "downloads"}
+RESERVED_TABLES = {
+    *("all", "text", "prepare", "teacher", "student", "finetune", "translate", "merge"),
+    *("score", "diverge", "time", "model", "table"),
+}
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    document: Document
+    variants: dict[str, System]
+    tables: dict[str, Table]
+    default_tables: list[str]
+
+    def place(self, variant: str, *keys: str) -> Place:
+        """Where the config sets `keys` for this variant."""
+        own = (self.document.content.get("variants") or {}).get(variant) or {}
+        for key in keys[:2]:
+            own = own.get(key) or {}
+        return ("variants", variant, *keys) if own else keys
+
+
+def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> Experiment:
+    document = Document(path)
+    builtin = Document(HERE / "builtin.yaml").content
+    presets = Document(HERE / "presets.yaml").content
+    content = overlay(document.content, overrides or {})
+
+    head = {key: content.pop(key) for key in Outline.model_fields if key in content}
+    head["tables"] = _expand_tables(document, head.get("tables"), builtin)
+    head["variants"] = {} if head.get("variants") is None else head["variants"]
+    # The System comes first, so that a misspelt top-level key is told as such.
+    preset = presets.get(str(head.get("preset", Outline.model_fields["preset"].default)), {})
+    base = reduce(overlay, [presets["base"], preset, content])
+    system = _system(document, base, content, ())
+    outline = document.validate(Outline, head)
+    if outline.name in RESERVED_NAMES:
+        raise document.error(("name",), f"results/{outline.name} is taken: choose another name")
+
+    teachers = {
+        f"teacher-{number}": {"role": "teacher", "teacher": {"training": {"seed": seed}}}
+        for number, seed in enumerate(system.teacher_seeds, 1)
+    }
+    known = teachers | builtin["variants"]
+    variants = {}
+    for name in known | outline.variants:
+        own = outline.variants.get(name, {})
+        settings = reduce(overlay, [base, known.get(name, {}), own])
+        variants[name] = _system(document, settings, own, ("variants", name))
+
+    tables = {name: Table(name=name, **table) for name, table in builtin["tables"].items()}
+    for number, table in enumerate(outline.tables):
+        _check_table(document, ("tables", number), table, ["teachers", *variants])
+        if table.name in [earlier.name for earlier in outline.tables[:number]]:
+            raise document.error(("tables", number), f"`{table.name}` is listed twice")
+        tables[table.name] = table
+    for name, table in tables.items():
+        rows = [row for v in table.variants for row in (teachers if v == "teachers" else [v])]
+        tables[name] = table.model_copy(update={"variants": rows})
+    return Experiment(outline.name, document, variants, tables, [t.name for t in outline.tables])
+
+
+def overlay(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge sections, and replace values and lists. An empty section changes nothing."""
+    merged = dict(below)
+    for key, value in above.items():
+        old = merged.get(key)
+        if isinstance(old, dict) and value is None:
+            continue
+        if isinstance(old, dict) and isinstance(value, dict) and key not in ATOMIC:
+            value = overlay(old, value)
+        merged[key] = {} if key == "test" and value is None else value
+    return merged
+
+
+def _system(document: Document, merged: Any, own: Mapping[str, Any], place: Place) -> System:
+    if own.get("finetune", {}) is None:
+        problem = "is empty: remove it, or write `finetune: {objective: none}` for no fine-tuning"
+        raise document.error((*place, "finetune"), problem)
+    return document.validate(System, merged, place)
+
+
+def _expand_tables(document: Document, listed: Any, builtin: dict[str, Any]) -> Any:
+    """Put each built-in table in the place of its name."""
+    if listed is None:
+        listed = builtin["default_tables"]
+    if not isinstance(listed, list):
+        raise document.error(("tables",), "expected a list, such as [main, diversity]")
+    tables = []
+    for number, table in enumerate(listed):
+        if isinstance(table, str):
+            if table not in builtin["tables"]:
+                problem = f"no table is called `{table}`; {suggest(table, builtin['tables'])}"
+                raise document.error(("tables", number), problem)
+            table = {"name": table, **builtin["tables"][table]}
+        tables.append(table)
+    return tables
+
+
+def _check_table(document: Document, place: Place, table: Table, variants: list[str]) -> None:
+    if table.name in RESERVED_TABLES:
+        raise document.error(place, f"a rule is called `{table.name}`: choose another name")
+    for name in table.variants:
+        if name not in variants:
+            problem = f"no variant is called `{name}`; {suggest(name, variants)}"
+            raise document.error((*place, "variants"), problem)

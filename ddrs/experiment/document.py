@@ -1,0 +1,114 @@
+"""A YAML file whose faults are told by line.
+
+Every scalar is read as text and left for the schema to convert. So `no` can be Norwegian and
+`7e-4` a number, neither of which YAML's own rules allow.
+"""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar, get_args
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from ddrs.errors import UserError
+from ddrs.experiment.schema import Architecture, Outline, System
+
+Place = tuple[str | int, ...]  # the keys that lead to a value
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class _Loader(yaml.SafeLoader):
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+
+class Document:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lines: dict[Place, int] = {}
+        try:
+            text = path.read_bytes()
+            self._index(yaml.compose(text, _Loader), ())
+            self.content = yaml.load(text, _Loader)
+        except OSError as error:
+            raise UserError(f"{path}: {error.strerror}") from None
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            raise UserError(f"{path}, line {line}: not valid YAML: {error.problem}") from None
+        except yaml.YAMLError as error:
+            raise UserError(f"{path}: not valid YAML: {error}") from None
+        if not isinstance(self.content, dict):
+            raise UserError(f"{path}: expected settings, starting with a line like `name: mine`")
+
+    def _index(self, node: yaml.Node | None, place: Place) -> None:
+        children: list[tuple[str | int, yaml.Node, yaml.Node]] = []
+        if isinstance(node, yaml.MappingNode):
+            children = [(str(key.value), key, value) for key, value in node.value]
+        elif isinstance(node, yaml.SequenceNode):
+            children = [(i, item, item) for i, item in enumerate(node.value)]
+        for key, marked, value in children:
+            line = marked.start_mark.line + 1
+            if first := self._lines.get((*place, key)):
+                raise UserError(f"{self.path}, line {line}: `{key}` is already set on line {first}")
+            self._lines[*place, key] = line
+            self._index(value, (*place, key))
+
+    def error(self, place: Place, problem: str) -> UserError:
+        """An error at `place`, on the line of the nearest key to it that the file has."""
+        lines = (self._lines.get(place[:end]) for end in range(len(place), 0, -1))
+        line = next(filter(None, lines), None)
+        where = f"{self.path}, line {line}" if line else str(self.path)
+        return UserError(": ".join(filter(None, [where, ".".join(map(str, place)), problem])))
+
+    def validate(self, model: type[Model], content: Any, place: Place = ()) -> Model:
+        try:
+            return model.model_validate(content)
+        except ValidationError as invalid:
+            # A misspelt key also leaves the right one missing: tell of the cause.
+            faults = invalid.errors()
+            faults = [fault for fault in faults if fault["type"] == "extra_forbidden"] or faults
+            errors = (
+                self.error(place + fault["loc"], _explain(model, dict(fault))) for fault in faults
+            )
+            raise UserError("\n".join(map(str, errors))) from None
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    known = list(known)
+    near = get_close_matches(word, known, n=1)
+    return f"did you mean `{near[0]}`?" if near else f"choose from {', '.join(known)}"
+
+
+def _explain(model: type[BaseModel], fault: dict[str, Any]) -> str:
+    match fault["type"]:
+        case "extra_forbidden":
+            *parents, key = fault["loc"]
+            return f"unknown setting; {suggest(str(key), _keys(model, parents))}"
+        case "missing":
+            return "this setting is required"
+        case "value_error":
+            return str(fault["ctx"]["error"])
+        case "model_type" | "dict_type":
+            return f"expected settings of the form `key: value`, not {fault['input']!r}"
+        case _:
+            return f"{fault['msg'][0].lower()}{fault['msg'][1:]} (got {fault['input']!r})"
+
+
+def _keys(model: type[BaseModel], place: list[str | int]) -> list[str]:
+    """The keys that the section at `place` may have."""
+    if model is System and not place:
+        return [*Outline.model_fields, *System.model_fields]
+    in_collection = False
+    for key in place:
+        if in_collection:
+            in_collection = False
+            continue
+        annotation: Any = model.model_fields[str(key)].annotation
+        in_collection = getattr(annotation, "__origin__", None) in (list, dict)
+        options = (annotation, *get_args(annotation))
+        model = next(option for option in options if hasattr(option, "model_fields"))
+    return [*model.model_fields, *(["size"] if model is Architecture else [])]

@@ -1,0 +1,57 @@
+# A preset is a size of model and schedule. Each is laid over `base`, and a config over its preset.
+
+# Shao et al. (2022) on WMT14, as their released code has it: days on eight GPUs.
+base:
+  teacher:
+    model: {size: base}
+    training: {updates: 150000, tokens_per_update: 32768, learning_rate: 7e-4, warmup: 4000,
+               checkpoints: 30, average: 5}
+    decoding: {beam: 5, length_penalty: 0.6}
+    shards: 8
+  student:
+    model: {kind: ctc, size: base, activation: gelu, positions: learned, init: normal,
+            shared_embeddings: false}
+    training: {updates: 300000, tokens_per_update: 32768, learning_rate: 5e-4, warmup: 10000,
+               dropout: 0.2, weight_decay: 0.01, checkpoints: 60, average: 5}
+  finetune:
+    training: {updates: 3000, tokens_per_update: 32768, learning_rate: 2e-5, warmup: 500,
+               weight_decay: 0.01, checkpoints: 6}
+
+big:
+  teacher: {model: {size: big}}
+  student: {model: {size: big}}
+
+# Tens of thousands of pairs: under an hour on two cores. Chosen on Multi30k's validation set.
+small:
+  data:
+    subwords: {merges: 3000}
+  teacher:
+    model: {size: small, norm: pre}
+    training: {updates: 3000, tokens_per_update: 1000, learning_rate: 3e-3, warmup: 300,
+               schedule: linear, checkpoints: 5, average: 1}
+    shards: 2
+  student:
+    model: &small-student {size: small, norm: pre, activation: relu, positions: sinusoidal,
+                           init: xavier, shared_embeddings: true, frames_per_token: 2}
+    training: {updates: 2500, tokens_per_update: 1000, learning_rate: 3e-3, warmup: 300,
+               schedule: linear, dropout: 0.1, checkpoints: 5, average: 1}
+  finetune:
+    training: {updates: 200, tokens_per_update: 1000, learning_rate: 1e-4, warmup: 20,
+               schedule: linear, dropout: 0, checkpoints: 2}
+
+# The demo: a few minutes on two cores.
+tiny:
+  data:
+    subwords: {merges: 600}
+  teacher:
+    model: {size: tiny, norm: pre}
+    training: {updates: 600, tokens_per_update: 500, learning_rate: 5e-3, warmup: 60,
+               schedule: linear, dropout: 0, checkpoints: 3, average: 1}
+    shards: 1
+  student:
+    model: {<<: *small-student, size: tiny}
+    training: {updates: 600, tokens_per_update: 500, learning_rate: 5e-3, warmup: 60,
+               schedule: linear, dropout: 0, checkpoints: 3, average: 1}
+  finetune:
+    training: {updates: 60, tokens_per_update: 500, learning_rate: 2e-4, warmup: 10,
+               schedule: linear, dropout: 0, checkpoints: 2}

@@ -1,0 +1,243 @@
+"""The kinds of step, and their fingerprints.
+
+A step's name is a readable label, whose first word is its rule, and a hash of all that can change
+its result. It refers to the steps before it by their names, so their hashes are part of its own.
+"""
+
+import hashlib
+import json
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field
+
+from ddrs.experiment.schema import (
+    Architecture,
+    Clean,
+    Decoding,
+    Estimator,
+    SelectionLoss,
+    Settings,
+    Subwords,
+    Text,
+    Training,
+)
+
+
+class _Step(Settings):
+    # Raise a kind's version when a change to the code corrects its results.
+    version: ClassVar[int] = 1
+    # The fields that cannot change the result, in the form of pydantic's `exclude`.
+    incidental: ClassVar[dict[str, Any]] = {}
+
+    @property
+    def label(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def needs(self) -> list[str]:
+        """The steps that must finish first."""
+        raise NotImplementedError
+
+    def identity(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude=self.incidental, exclude_defaults=True)
+
+    @property
+    def name(self) -> str:
+        text = json.dumps([self.version, self.identity()], sort_keys=True)
+        return f"{self.label}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
+
+
+class TextStep(_Step):
+    """Fetch or generate parallel text, and check it."""
+
+    kind: Literal["text"]
+    text: Text  # files have their checksums, and paths lead from the step's folder
+    part: Literal["train", "valid", "test"] | None = None  # of the grammar's sentences
+
+    incidental: ClassVar = {"text": {"source": {"path", "url"}, "target": {"path", "url"}}}
+
+    @property
+    def label(self) -> str:
+        return f"text-synthetic-{self.part}" if self.part else "text"
+
+    @property
+    def needs(self) -> list[str]:
+        return []
+
+
+class PrepareStep(_Step):
+    """Tokenise, learn and apply subwords, filter, and store."""
+
+    kind: Literal["prepare"]
+    text: str
+    source_language: str
+    target_language: str
+    subwords: Subwords
+    clean: Clean
+
+    @property
+    def label(self) -> str:
+        return f"prepare-{self.source_language}-{self.target_language}"
+
+    @property
+    def needs(self) -> list[str]:
+        return [self.text]
+
+
+class CrossEntropy(Settings):
+    kind: Literal["cross_entropy"]
+    label_smoothing: float
+
+
+class Selection(Settings):
+    kind: Literal["selection"]
+    loss: SelectionLoss
+    first_stage: float | None = None
+
+
+class Reinforce(Settings):
+    kind: Literal["reinforce"]
+    samples: int
+    estimator: Estimator
+
+
+class TrainStep(_Step):
+    """Train a model on a corpus, from scratch or from the model of the step `start`."""
+
+    kind: Literal["train"]
+    role: Literal["teacher", "student", "finetune"]
+    corpus: str
+    start: str | None = None
+    model: Architecture
+    training: Training
+    objective: Annotated[CrossEntropy | Selection | Reinforce, Field(discriminator="kind")]
+    valid: str  # is watched, and decides nothing
+    after: list[str]  # the test sets, so that a fault in one shows before any training
+
+    incidental: ClassVar = {"valid": True, "after": True}
+
+    @property
+    def label(self) -> str:
+        return f"{self.role}-seed{self.training.seed}"
+
+    @property
+    def needs(self) -> list[str]:
+        return [self.corpus, *filter(None, [self.start]), self.valid, *self.after]
+
+    def identity(self) -> dict[str, Any]:
+        identity = super().identity()
+        if self.training.average == 1:
+            identity["training"].pop("checkpoints", None)
+        if self.model.kind != "ctc":
+            identity["model"].pop("frames_per_token", None)
+        return identity
+
+
+class Decoder(Settings):
+    """The model of a training step, and how to decode with it."""
+
+    model: str
+    decoding: Decoding
+
+
+class TranslateStep(_Step):
+    """Translate one shard of a corpus's sources."""
+
+    kind: Literal["translate"]
+    corpus: str
+    decoder: Decoder
+    shard: int  # counted from 0
+    shards: int
+
+    @property
+    def label(self) -> str:
+        return f"translate-{_label(self.decoder.model)}-{self.shard + 1}of{self.shards}"
+
+    @property
+    def needs(self) -> list[str]:
+        return [self.corpus, self.decoder.model]
+
+
+class MergeStep(_Step):
+    """Join the shards into a corpus with k references."""
+
+    kind: Literal["merge"]
+    corpus: str
+    references: list[Decoder]
+    shards: list[list[str]]  # for each reference
+
+    incidental: ClassVar = {"shards": True}
+
+    @property
+    def label(self) -> str:
+        return f"merge-k{len(self.references)}"
+
+    @property
+    def needs(self) -> list[str]:
+        return [self.corpus, *(shard for shards in self.shards for shard in shards)]
+
+
+class ScoreStep(_Step):
+    """Translate a test set, raw text to raw text, and score it."""
+
+    kind: Literal["score"]
+    decoder: Decoder
+    text: str
+
+    @property
+    def label(self) -> str:
+        return f"score-{_label(self.decoder.model)}"
+
+    @property
+    def needs(self) -> list[str]:
+        return [self.decoder.model, self.text]
+
+
+class DivergeStep(_Step):
+    """Compare the translations of several scoring steps: reference BLEU and pairwise BLEU."""
+
+    kind: Literal["diverge"]
+    scores: list[str]
+    text: str
+    language: str
+
+    @property
+    def label(self) -> str:
+        return f"diverge-k{len(self.scores)}"
+
+    @property
+    def needs(self) -> list[str]:
+        return [*self.scores, self.text]
+
+
+class TimeStep(_Step):
+    """Measure the latency at batch size 1."""
+
+    kind: Literal["time"]
+    decoder: Decoder
+    text: str
+    machine: str
+
+    @property
+    def label(self) -> str:
+        return f"time-{_label(self.decoder.model)}"
+
+    @property
+    def needs(self) -> list[str]:
+        return [self.decoder.model, self.text]
+
+
+Step = (
+    TextStep
+    | PrepareStep
+    | TrainStep
+    | TranslateStep
+    | MergeStep
+    | ScoreStep
+    | DivergeStep
+    | TimeStep
+)
+
+
+def _label(name: str) -> str:
+    return name.rpartition("-")[0]

@@ -1,0 +1,1 @@
+"""Scores of corpora, and rewards of sentences."""

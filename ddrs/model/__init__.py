@@ -1,0 +1,1 @@
+"""The Transformer, in its autoregressive and CTC forms, and the folder that stores one."""

@@ -1,0 +1,173 @@
+"""The parts of a Transformer. B is the batch, S and T are lengths, D the width and H the heads."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ddrs.experiment.schema import Architecture
+from ddrs.model.dropout import Dropout
+
+
+@dataclass
+class Memory:
+    """Keys and values to attend to: the source's, or those of the tokens decoded so far."""
+
+    keys: Tensor  # [B, H, S, D / H]
+    values: Tensor
+    mask: Tensor | None = None  # [B, 1, 1, S], false at padding
+
+    def keep(self, rows: Tensor) -> None:
+        self.keys, self.values = self.keys.index_select(0, rows), self.values.index_select(0, rows)
+        self.mask = None if self.mask is None else self.mask.index_select(0, rows)
+
+    def extend(self, new: "Memory") -> "Memory":
+        self.keys = torch.cat([self.keys, new.keys], 2)
+        self.values = torch.cat([self.values, new.values], 2)
+        return self
+
+
+def split_heads(x: Tensor, parts: int, heads: int) -> list[Tensor]:
+    """[B, T, parts * D] to so many [B, H, T, D / H]."""
+    if x.device.type == "cpu" and x.dtype == torch.bfloat16:
+        x = x.float()  # torch's attention on a CPU is several times slower in bfloat16
+    return [part.transpose(1, 2) for part in x.unflatten(2, (parts, heads, -1)).unbind(2)]
+
+
+def attend(queries: Tensor, memory: Memory, causal: bool = False) -> Tensor:
+    with torch.autocast("cpu", enabled=False):
+        mixed = F.scaled_dot_product_attention(
+            queries, memory.keys, memory.values, memory.mask, is_causal=causal
+        )
+    return mixed.transpose(1, 2).flatten(2)  # [B, T, D]
+
+
+class SelfAttention(nn.Module):
+    def __init__(self, width: int, heads: int, causal: bool) -> None:
+        super().__init__()
+        self.heads, self.causal = heads, causal
+        self.query_key_value = nn.Linear(width, 3 * width)
+        self.output = nn.Linear(width, width)
+
+    def forward(self, x: Tensor, mask: Tensor | None, past: Memory | None) -> Tensor:
+        """Given a `past`, `x` is the one next position, and joins it."""
+        queries, keys, values = split_heads(self.query_key_value(x), 3, self.heads)
+        memory = Memory(keys, values, mask)
+        if past is not None:
+            return self.output(attend(queries, past.extend(memory)))
+        return self.output(attend(queries, memory, self.causal))
+
+
+class CrossAttention(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query = nn.Linear(width, width)
+        self.key_value = nn.Linear(width, 2 * width)
+        self.output = nn.Linear(width, width)
+
+    def remember(self, encoded: Tensor, mask: Tensor | None) -> Memory:
+        keys, values = split_heads(self.key_value(encoded), 2, self.heads)
+        return Memory(keys, values, mask)
+
+    def forward(self, x: Tensor, source: Memory) -> Tensor:
+        # A sentence's hypotheses or references are adjacent rows, and share its one memory.
+        grouped = x.reshape(len(source.keys), -1, x.shape[2])
+        (queries,) = split_heads(self.query(grouped), 1, self.heads)
+        return self.output(attend(queries, source)).view(x.shape)
+
+
+class FeedForward(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.expand = nn.Linear(architecture.width, architecture.feedforward)
+        self.activation = nn.GELU() if architecture.activation == "gelu" else nn.ReLU()
+        self.output = nn.Linear(architecture.feedforward, architecture.width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.output(self.activation(self.expand(x)))
+
+
+class Residual(nn.Module):
+    """A block, with its skip connection and its layer norm before or after."""
+
+    def __init__(self, block: nn.Module, architecture: Architecture, dropout: float) -> None:
+        super().__init__()
+        self.block = block
+        self.norm = nn.LayerNorm(architecture.width)
+        self.dropout = Dropout(dropout)
+        self.pre_norm = architecture.norm == "pre"
+
+    def forward(self, x: Tensor, *context: object) -> Tensor:
+        if self.pre_norm:
+            return x + self.dropout(self.block(self.norm(x), *context))
+        return self.norm(x + self.dropout(self.block(x, *context)))
+
+
+class Layer(nn.Module):
+    def __init__(self, shape: Architecture, dropout: float, in_decoder: bool) -> None:
+        super().__init__()
+        causal = in_decoder and shape.kind == "autoregressive"
+        self.attention = Residual(SelfAttention(shape.width, shape.heads, causal), shape, dropout)
+        if in_decoder:
+            self.cross_attention = Residual(
+                CrossAttention(shape.width, shape.heads), shape, dropout
+            )
+        self.feedforward = Residual(FeedForward(shape), shape, dropout)
+
+    def forward(
+        self, x: Tensor, mask: Tensor | None, source: Memory | None, past: Memory | None
+    ) -> Tensor:
+        x = self.attention(x, mask, past)
+        if source is not None:
+            x = self.cross_attention(x, source)
+        return self.feedforward(x)
+
+
+class Stack(nn.Module):
+    """An encoder or a decoder: positions, then layers."""
+
+    def __init__(self, shape: Architecture, length: int, dropout: float, is_decoder: bool) -> None:
+        super().__init__()
+        self.positions: Tensor
+        if shape.positions == "learned":
+            self.positions = nn.Parameter(torch.empty(length, shape.width))
+        else:
+            self.register_buffer("positions", sinusoids(length, shape.width), persistent=False)
+        self.dropout = Dropout(dropout)
+        depth = shape.decoder_layers if is_decoder else shape.encoder_layers
+        self.layers = nn.ModuleList(Layer(shape, dropout, is_decoder) for _ in range(depth))
+        self.norm = nn.LayerNorm(shape.width) if shape.norm == "pre" else nn.Identity()
+
+    def remember(self, encoded: Tensor, mask: Tensor | None) -> list[Memory]:
+        """The source as each layer of a decoder attends to it."""
+        attentions = (module for module in self.modules() if isinstance(module, CrossAttention))
+        return [attention.remember(encoded, mask) for attention in attentions]
+
+    def forward(
+        self,
+        x: Tensor,
+        mask: Tensor | None = None,
+        source: list[Memory] | None = None,
+        past: list[Memory] | None = None,
+    ) -> Tensor:
+        start = past[0].keys.shape[2] if past else 0
+        x = self.dropout(x + self.positions[start : start + x.shape[1]])
+        for i, layer in enumerate(self.layers):
+            x = layer(x, mask, source[i] if source else None, past[i] if past else None)
+        return self.norm(x)
+
+
+def sinusoids(length: int, width: int) -> Tensor:
+    """All the sines, then all the cosines, at fairseq's frequencies."""
+    half = width // 2
+    frequencies = torch.exp(torch.arange(half) * (-math.log(10_000) / (half - 1)))
+    angles = torch.arange(length)[:, None] * frequencies
+    return torch.cat([angles.sin(), angles.cos()], 1)
+
+
+def padding_mask(lengths: Tensor, size: int) -> Tensor:
+    """[B, 1, 1, size], false at padding."""
+    return (torch.arange(size, device=lengths.device) < lengths[:, None])[:, None, None]

@@ -1,0 +1,33 @@
+"""A model folder's weights, into and out of torch."""
+
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+
+from ddrs.errors import UserError
+from ddrs.model.folder import WEIGHTS, ModelSettings
+from ddrs.model.transformer import Model, build_model
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def save_model(model: Model, folder: Path) -> None:
+    ModelSettings(blueprint=model.blueprint).write(folder)
+    # Not save_file, whose files only their owner may read.
+    (folder / WEIGHTS).write_bytes(save(model.state_dict()))
+
+
+def load_model(folder: Path, dropout: float = 0.0) -> Model:
+    blueprint = ModelSettings.read(folder).blueprint
+    with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to use up
+        model = build_model(blueprint, dropout)
+    try:
+        model.load_state_dict(load_file(folder / WEIGHTS))
+    except (OSError, SafetensorError, RuntimeError) as error:
+        cause = str(error).splitlines()[0]
+        raise UserError(f"cannot load {folder / WEIGHTS}: {cause}. Copy the model again.") from None
+    return model

@@ -1,0 +1,82 @@
+"""Progress with the time left: a bar on a terminal, and plain lines in a log.
+
+Jobs that run side by side share a terminal. So each leaves its state in its step's folder, and
+draws one line that holds the bars of them all.
+"""
+
+import logging
+import shutil
+import sys
+import time
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import Self
+
+from ddrs.files import read_json, write_json
+
+log = logging.getLogger(__name__)
+
+STATE = "progress.json"
+DRAW_SECONDS, LINE_SECONDS = 1, 20
+STALE_SECONDS = 30  # after which a state is taken for that of a killed job
+CLEAR = "\r\x1b[K"
+
+
+class Progress:
+    def __init__(self, label: str, total: int, folder: Path, done: int = 0) -> None:
+        self._label, self._total, self._done_before = label, total, done
+        self._state = folder.absolute() / STATE
+        self._started = self._drawn = self._logged = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._state.unlink(missing_ok=True)
+        if sys.stderr.isatty():
+            print(CLEAR, end="", file=sys.stderr, flush=True)
+
+    def advance_to(self, done: int) -> None:
+        now = time.monotonic()
+        seconds = (now - self._started) / (done - self._done_before) * (self._total - done)
+        share, left = done / self._total, f"{timedelta(seconds=round(seconds))} left"
+        if now - self._logged >= LINE_SECONDS:
+            self._logged = now
+            log.debug(
+                "%s: %d of %d (%.0f%%), %s", self._label, done, self._total, 100 * share, left
+            )
+        if now - self._drawn >= DRAW_SECONDS and sys.stderr.isatty():
+            self._drawn = now
+            write_json(self._state, [self._label, share, left])
+            self._draw()
+
+    def _draw(self) -> None:
+        states = []
+        for path in sorted(self._state.parent.parent.glob(f"*/{STATE}")):
+            with suppress(FileNotFoundError):  # that job has just finished
+                if time.time() - path.stat().st_mtime < STALE_SECONDS:
+                    states.append(read_json(path))
+        columns = shutil.get_terminal_size().columns
+        cells = []
+        for label, share, left in states:
+            width = min(30, max(0, columns // len(states) - len(label) - len(left) - 9))
+            bar = ("█" * round(share * width)).ljust(width, "░")
+            cells.append(f"{label} {bar} {share:3.0%} {left}")
+        # At full width, so that whatever Snakemake prints next starts on a line of its own.
+        print("\r" + "  ".join(cells)[:columns].ljust(columns), end="", file=sys.stderr, flush=True)
+
+
+def log_to(file: Path | None) -> None:
+    """Send the package's messages to standard error, and to the end of `file`."""
+    console = logging.StreamHandler()
+    if sys.stderr.isatty():
+        console.setLevel(logging.INFO)  # the bar stands in for the lines
+        console.setFormatter(logging.Formatter(CLEAR + "%(message)s"))
+    logger = logging.getLogger("ddrs")
+    logger.setLevel(logging.DEBUG)
+    logger.handlers, logger.propagate = [console], False
+    if file:
+        handler = logging.FileHandler(file, encoding="utf-8")
+        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+        logger.addHandler(handler)

@@ -1,0 +1,1 @@
+"""Measuring models, and the tables that gather the measures."""

@@ -1,0 +1,80 @@
+"""Which sentences make each update. It follows from the seed and the update's number alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ddrs.corpus.store import Corpus, Integers
+
+# An update is made of buckets of sentences of like length, of at most about so many tokens each.
+BUCKET_TOKENS = 4096
+
+
+@dataclass(frozen=True)
+class Batch:
+    source: Tensor  # [B, S]
+    source_lengths: Tensor  # [B]
+    references: Tensor  # [B, K, L]
+    lengths: Tensor  # [B, K], -1 where a reference is absent
+
+
+class Batches:
+    def __init__(self, corpus: Corpus, tokens_per_update: int, seed: int) -> None:
+        self._corpus, self._seed = corpus, seed
+        self._per_update = -(-tokens_per_update // BUCKET_TOKENS)
+        self._longest = np.maximum.reduce([side.lengths for side in corpus.references])
+        # Every epoch sorts by source length first, so all have the same borders between buckets.
+        ends = np.sort(corpus.source.lengths).cumsum()
+        count = max(1, round(ends[-1] * self._per_update / tokens_per_update))
+        self._borders = np.unique(
+            ends.searchsorted(np.arange(count + 1) * ends[-1] // count, "right")
+        )
+        self._epoch = lru_cache(maxsize=1)(self._shuffle)
+
+    def _shuffle(self, epoch: int) -> tuple[Integers, Integers]:
+        """The order of the sentences, and of the buckets that they are cut into."""
+        rng = np.random.default_rng([self._seed, epoch])
+        source = self._corpus.source.lengths
+        # Reference lengths go up and down in turn, so that neighbours stay alike across a border.
+        zigzag = np.where(source % 2, self._longest, -self._longest)
+        order = np.lexsort((rng.random(len(source)), zigzag, source))
+        return order, rng.permutation(len(self._borders) - 1)
+
+    def buckets(self, update: int) -> list[Integers]:
+        """The sentences of an update, which counts from 1."""
+        buckets = []
+        for number in range((update - 1) * self._per_update, update * self._per_update):
+            epoch, position = divmod(number, len(self._borders) - 1)
+            order, shuffled = self._epoch(epoch)
+            bucket = shuffled[position]
+            buckets.append(order[self._borders[bucket] : self._borders[bucket + 1]])
+        return buckets
+
+    def source_tokens(self, sentences: Integers) -> int:
+        return int(self._corpus.source.lengths[sentences].sum())
+
+    def reference_tokens(self, sentences: Integers) -> float:
+        """The sum over sentences of the mean length of the references that each has."""
+        lengths = self._reference_lengths(sentences)
+        return float((lengths.sum(1) / np.count_nonzero(lengths, 1).clip(min=1)).sum())
+
+    def micro_batches(self, bucket: Integers, tokens: int, device: torch.device) -> Iterator[Batch]:
+        """A bucket in parts of at most so many tokens on either side, padding included."""
+        width = max(self._corpus.source.lengths[bucket].max(), self._longest[bucket].max())
+        for part in np.array_split(bucket, -(-len(bucket) // max(1, tokens // width))):
+            source_lengths = self._corpus.source.lengths[part]
+            lengths = self._reference_lengths(part)
+            arrays = (
+                self._corpus.source.padded(part, source_lengths.max()),
+                source_lengths,
+                np.stack([side.padded(part, lengths.max()) for side in self._corpus.references], 1),
+                np.where(lengths > 0, lengths, -1),
+            )
+            yield Batch(*(torch.from_numpy(array).to(device) for array in arrays))
+
+    def _reference_lengths(self, sentences: Integers) -> Integers:
+        return np.stack([side.lengths[sentences] for side in self._corpus.references], 1)

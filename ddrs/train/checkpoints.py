@@ -1,0 +1,85 @@
+"""Checkpoints: the weights and Adam's state after an update, as one safetensors file each."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from ddrs.errors import UserError
+from ddrs.files import atomic, check_format
+from ddrs.train.trainer import Trainer
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
+NEWEST_KEPT = 2
+
+
+class Checkpoints:
+    """Keeps the newest, and those of the updates to be averaged."""
+
+    def __init__(self, folder: Path, averaged: Sequence[int]) -> None:
+        self._folder, self._averaged = folder, averaged
+        for scratch in folder.glob(".*"):  # left by a job that was killed while it wrote
+            scratch.unlink()
+
+    def save(self, trainer: Trainer, update: int) -> None:
+        tensors = {}
+        for name, parameter in trainer.model.named_parameters():
+            tensors[f"model/{name}"] = parameter.detach()
+            tensors |= {f"{k}/{name}": trainer.optimiser.state[parameter][k] for k in ADAM_STATE}
+        with atomic(self._path(update)) as scratch:
+            try:
+                save_file(tensors, scratch, {"format": str(FORMAT)})
+            except SafetensorError as error:
+                raise UserError(f"cannot write {self._path(update)}: {error}") from None
+        for old in [other for other in self._updates() if other <= update][:-NEWEST_KEPT]:
+            if old not in self._averaged:
+                self._path(old).unlink()
+
+    def restore(self, trainer: Trainer) -> int:
+        """Load the newest checkpoint that can be read. Return its update, or 0 if there is none."""
+        names = [name for name, _ in trainer.model.named_parameters()]
+        for update in reversed(self._updates()):
+            if not all(self._whole(u) for u in {update, *self._averaged} if u <= update):
+                continue
+            trainer.model.load_state_dict(self._read(update, "model"))
+            adam = {key: self._read(update, key) for key in ADAM_STATE}
+            state = {i: {key: adam[key][name] for key in adam} for i, name in enumerate(names)}
+            trainer.optimiser.load_state_dict(trainer.optimiser.state_dict() | {"state": state})
+            return update
+        return 0
+
+    def average(self) -> dict[str, Tensor]:
+        total: dict[str, Tensor] = {}
+        for update in self._averaged:
+            for name, weights in self._read(update, "model").items():
+                total[name] = weights.double() + total.get(name, 0)
+        return {name: (t / len(self._averaged)).to(torch.float32) for name, t in total.items()}
+
+    def _path(self, update: int) -> Path:
+        return self._folder / f"update-{update:08d}.safetensors"
+
+    def _updates(self) -> list[int]:
+        paths = self._folder.glob("update-*.safetensors")
+        return sorted(int(path.stem.removeprefix("update-")) for path in paths)
+
+    def _whole(self, update: int) -> bool:
+        try:
+            with safe_open(self._path(update), "pt") as file:
+                version = (file.metadata() or {}).get("format", "")
+        except (FileNotFoundError, SafetensorError):
+            log.warning("%s is missing or damaged: going further back", self._path(update))
+            return False
+        check_format(self._path(update), int(version) if version.isdigit() else None, FORMAT)
+        return True
+
+    def _read(self, update: int, part: str) -> dict[str, Tensor]:
+        with safe_open(self._path(update), "pt") as file:
+            keys = [key for key in file.keys() if key.startswith(f"{part}/")]  # noqa: SIM118
+            return {key.removeprefix(f"{part}/"): file.get_tensor(key).clone() for key in keys}

@@ -1,0 +1,56 @@
+"""The record of a training run: history.jsonl, TensorBoard's events, and lines in the log."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Self
+
+from torch.utils.tensorboard import SummaryWriter
+
+from ddrs.files import write_text
+from ddrs.train.trainer import Tally
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+
+
+class History:
+    def __init__(self, folder: Path, label: str, resumed_at: int) -> None:
+        """Whatever a killed run recorded after `resumed_at` is dropped."""
+        self._path, self._label = folder / "history.jsonl", label
+        lines = self._path.read_text().splitlines(keepends=True) if self._path.exists() else []
+        whole = (line for line in lines if line.endswith("\n"))
+        write_text(self._path, "".join(x for x in whole if json.loads(x)["update"] <= resumed_at))
+        self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=resumed_at + 1)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._board.close()
+
+    def record(
+        self, update: int, tally: Tally, seconds: float, rate: float, valid_bleu: float | None
+    ) -> None:
+        """Record the updates since the last call, which `tally` sums and which took `seconds`."""
+        row = {
+            **({} if valid_bleu is None else {"valid_bleu": valid_bleu}),
+            "loss": tally.loss / tally.reference_tokens,
+            **{name: total / tally.sentences for name, total in tally.means.items()},
+            **tally.counts,
+            "sentences": tally.sentences,
+            "learning_rate": rate,
+            "tokens_per_second": round(tally.source_tokens / seconds),
+        }
+        with self._path.open("a") as file:
+            print(
+                json.dumps({"format": FORMAT, "update": update, "seconds": seconds, **row}),
+                file=file,
+            )
+        for name, value in row.items():
+            self._board.add_scalar(name, value, update)
+        if valid_bleu is not None:
+            self._board.flush()
+            shown = (f"{k} {v}" if isinstance(v, int) else f"{k} {v:.3g}" for k, v in row.items())
+            log.info("%s, update %d: %s", self._label, update, ", ".join(shown))

@@ -1,0 +1,37 @@
+rule translate:
+    """One teacher translates one shard of the training sources."""
+    input:
+        needed_steps,
+    output:
+        directory(f"{STEP}/output"),
+    log:
+        f"{STEP}/job.log",
+    wildcard_constraints:
+        step=named("translate"),
+    conda:
+        ENVIRONMENT
+    priority: 2
+    threads: share_of_cores
+    message:
+        "{wildcards.step}"
+    shell:
+        RUN_STEP
+
+
+rule merge:
+    """Check every shard's line count, and join them into the k-reference corpus."""
+    input:
+        needed_steps,
+    output:
+        directory(f"{STEP}/output"),
+    log:
+        f"{STEP}/job.log",
+    wildcard_constraints:
+        step=named("merge"),
+    conda:
+        ENVIRONMENT
+    priority: 2
+    message:
+        "{wildcards.step}"
+    shell:
+        RUN_STEP

@@ -1,0 +1,75 @@
+rule score:
+    """Translate a test set and score it."""
+    input:
+        needed_steps,
+    output:
+        directory(f"{STEP}/output"),
+    log:
+        f"{STEP}/job.log",
+    wildcard_constraints:
+        step=named("score"),
+    conda:
+        ENVIRONMENT
+    message:
+        "{wildcards.step}"
+    shell:
+        RUN_STEP
+
+
+# Reference BLEU and pairwise BLEU of the teachers' translations.
+use rule score as diverge with:
+    wildcard_constraints:
+        step=named("diverge"),
+
+
+# Latency. The job uses one thread but takes every core, so that nothing disturbs it.
+use rule score as time with:
+    wildcard_constraints:
+        step=named("time"),
+    threads: lambda wildcards: workflow.cores
+
+
+rule model:
+    """A replaceable copy of a variant's model, with the variant's decoding settings."""
+    input:
+        trained_model,
+        plan=f"{EXPERIMENT}/plan.json",
+    output:
+        directory(f"{EXPERIMENT}/models/{{variant}}"),
+    log:
+        f"{EXPERIMENT}/logs/model-{{variant}}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    message:
+        "{output}"
+    shell:
+        DDRS + " copy-model {input.plan:q} {wildcards.variant:q} --log {log:q}"
+
+
+rule table:
+    """Gather the measures of a table's variants."""
+    input:
+        measures,
+        plan=f"{EXPERIMENT}/plan.json",
+    output:
+        multiext(f"{EXPERIMENT}/tables/{{table}}", ".csv", ".md", ".tex"),
+    log:
+        f"{EXPERIMENT}/logs/table-{{table}}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    message:
+        "{output[0]}"
+    shell:
+        DDRS + " write-table {input.plan:q} {wildcards.table:q} --log {log:q}"
+
+
+# A table's name is a target.
+for table_name in PLAN.tables if PLAN else []:
+
+    rule:
+        name:
+            table_name
+        input:
+            table_targets(PLAN, table_name),

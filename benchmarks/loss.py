@@ -1,4 +1,4 @@
-"""Projection + loss + backward at k = 3: the fused path, one F.ctc_loss per reference, and the floor.
+"""Projection + loss + backward at k = 3: fused, one F.ctc_loss per reference, and the floor.
 
 Random inputs, float32, one thread. Run it on a quiet machine: python benchmarks/loss.py
 """

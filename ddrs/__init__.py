@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from ddrs.decode.translator import Translator
 
 __all__ = ["Translator", "UserError", "loss"]
+__version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> Any:

@@ -2,6 +2,9 @@ import shlex
 import sys
 from pathlib import Path
 
+from snakemake.settings.types import DeploymentMethod
+
+import ddrs
 from ddrs.errors import UserError
 from ddrs.experiment.config import load_experiment
 from ddrs.experiment.plan import write_plan
@@ -11,9 +14,13 @@ RESULTS = Path("results")
 STEP = "results/steps/{step}"
 EXPERIMENT = "results/{name}"
 ENVIRONMENT = "../envs/ddrs.yaml"
-# The Python that runs Snakemake, whether or not its environment is activated.
-DDRS = f"{shlex.quote(sys.executable)} -m ddrs"
-RUN_STEP = DDRS + " run-step results/steps/{wildcards.step:q} --threads {threads} --log {log:q}"
+# Jobs use the Python that runs Snakemake, activated or not. A conda environment has its own, and
+# holds only the dependencies.
+if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method:
+    DDRS = f"PYTHONPATH={shlex.quote(str(Path(ddrs.__file__).parent.parent))} python -m ddrs"
+else:
+    DDRS = f"{shlex.quote(sys.executable)} -m ddrs"
+RUN_STEP = "{DDRS} run-step results/steps/{wildcards.step:q} --threads {threads} --log {log:q}"
 
 
 wildcard_constraints:

@@ -8,9 +8,9 @@ rule translate:
         f"{STEP}/job.log",
     wildcard_constraints:
         step=named("translate"),
+    priority: 2
     conda:
         ENVIRONMENT
-    priority: 2
     threads: share_of_cores
     message:
         "{wildcards.step}"
@@ -28,9 +28,9 @@ rule merge:
         f"{STEP}/job.log",
     wildcard_constraints:
         step=named("merge"),
+    priority: 2
     conda:
         ENVIRONMENT
-    priority: 2
     message:
         "{wildcards.step}"
     shell:

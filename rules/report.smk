@@ -44,7 +44,7 @@ rule model:
     message:
         "{output}"
     shell:
-        DDRS + " copy-model {input.plan:q} {wildcards.variant:q} --log {log:q}"
+        "{DDRS} copy-model {input.plan:q} {wildcards.variant:q} --log {log:q}"
 
 
 rule table:
@@ -62,7 +62,7 @@ rule table:
     message:
         "{output[0]}"
     shell:
-        DDRS + " write-table {input.plan:q} {wildcards.table:q} --log {log:q}"
+        "{DDRS} write-table {input.plan:q} {wildcards.table:q} --log {log:q}"
 
 
 # A table's name is a target.

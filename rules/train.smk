@@ -8,16 +8,16 @@ rule teacher:
         f"{STEP}/job.log",
     wildcard_constraints:
         step=named("teacher"),
+    priority: 3
     conda:
         ENVIRONMENT
-    priority: 3
     threads: share_of_cores
     resources:
         micro_batch_tokens=8192,
     message:
         "{wildcards.step}"
     shell:
-        RUN_STEP + " --micro-batch-tokens {resources.micro_batch_tokens}"
+        f"{RUN_STEP} --micro-batch-tokens {{resources.micro_batch_tokens}}"
 
 
 # The same job under other names, so that a profile can give each role its own resources.

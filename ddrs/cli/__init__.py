@@ -1,4 +1,4 @@
-"""The `ddrs` command. Each subcommand imports what it needs, so that none waits for torch in vain."""
+"""The `ddrs` command. Each subcommand imports what it needs, so none waits for torch in vain."""
 
 import logging
 import sys

@@ -3,12 +3,12 @@
 import logging
 import os
 import time
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Argument, Option
 
+from ddrs import __version__
 from ddrs.errors import UserError
 from ddrs.files import atomic_folder, write_json
 from ddrs.progress import log_to
@@ -52,9 +52,14 @@ def run_step(
     started = time.perf_counter()
     with atomic_folder(folder.output) as output:
         _run(step, folder, output, micro_batch_tokens)
-        record = {"seconds": time.perf_counter() - started, "threads": threads}
-        record |= {"machine": machine_label(), "ddrs": version("ddrs")}
-        write_json(folder.path / "record.json", {"format": RECORD_FORMAT, **record})
+        record = {
+            "format": RECORD_FORMAT,
+            "seconds": time.perf_counter() - started,  # of the attempt that finished
+            "threads": threads,
+            "machine": machine_label(),
+            "ddrs": __version__,
+        }
+        write_json(folder.path / "record.json", record)
 
 
 def _run(step: "Step", folder: "StepFolder", output: Path, micro_batch_tokens: int) -> None:

@@ -1,4 +1,4 @@
-"""The prepare step: tokenise, learn subwords, filter by length, and store. It streams throughout."""
+"""The prepare step: tokenise, learn subwords, filter by length, and store, all as a stream."""
 
 import logging
 from collections import Counter

@@ -11,11 +11,12 @@ from subword_nmt.apply_bpe import BPE
 from subword_nmt.learn_bpe import learn_bpe
 
 from ddrs.corpus.symbols import SPECIALS, UNKNOWN
+from ddrs.errors import UserError
 from ddrs.files import read_versioned, write_json
 
 FORMAT = 1
 FILES = SETTINGS, CODES, VOCABULARY = "subwords.json", "bpe.codes", "vocabulary.txt"
-# Ends every piece but a word's last. Moses splits `@@` and `<unk>`, so no text can look like either.
+# Ends every piece but a word's last. Moses splits `@@` and `<unk>`, so text cannot pass for either.
 JOINER = "@@"
 
 
@@ -62,6 +63,8 @@ class Subwords:
 
     @classmethod
     def load(cls, folder: Path) -> "Subwords":
+        if missing := [name for name in FILES if not (folder / name).is_file()]:
+            raise UserError(f"{folder} lacks {' and '.join(missing)}: copy the whole folder")
         settings = read_versioned(folder / SETTINGS, FORMAT)
         return cls(
             Moses(settings["source_language"]),

@@ -17,6 +17,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    field_validator,
     model_validator,
 )
 
@@ -92,6 +93,13 @@ class Data(Settings):
     test: dict[Name, Text] = Field(default_factory=dict)
     subwords: Subwords = Subwords()
     clean: Clean = Clean()
+
+    @field_validator("test", mode="before")
+    @classmethod
+    def _tests_have_names(cls, value: Any) -> Any:
+        if isinstance(value, dict) and any(isinstance(text, str) for text in value.values()):
+            raise ValueError("name each test set: write {NAME: {source: ..., target: ...}}")
+        return value
 
 
 SIZES = {  # width, heads, feedforward, encoder layers, decoder layers

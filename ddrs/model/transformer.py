@@ -51,7 +51,7 @@ class Transformer(nn.Module):
         return F.embedding(tokens, self._table(side)) * self.blueprint.architecture.width**0.5
 
     def encode(self, source: Tensor, lengths: Tensor) -> tuple[Tensor, list[Memory]]:
-        """The [B, S + 1, D] states of the source and an end mark, and the decoder's view of them."""
+        """The [B, S + 1, D] states of the source with an end mark, and the decoder's view."""
         source = with_end(source, lengths)
         mask = padding_mask(lengths + 1, source.shape[1])
         encoded = self.encoder(self.embed(source, "source"), mask)

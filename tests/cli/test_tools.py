@@ -1,0 +1,77 @@
+import csv
+import json
+import select
+import subprocess
+import sys
+
+import pytest
+
+from ddrs import Translator
+from ddrs.cli.tools import score
+from tests.experiments import SHARED, ddrs, python
+
+WMT21 = SHARED / "wmt21"
+
+
+def test_translate_answers_line_for_line(trained):
+    lines = ["", "We work.", "I\u2028must\x85leave\x0cnow\r.", "", "<unk> @@\tж", "We sing."]
+    done = ddrs("translate", trained["ctc"], "--threads", 1, input="\r\n".join(lines).encode())
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert done.stdout.decode().split("\n") == [
+        *Translator.load(trained["ctc"]).translate(lines),
+        "",
+    ]
+
+
+def test_at_batch_size_1_a_line_is_answered_before_the_next_is_read(trained):
+    command = [sys.executable, "-m", "ddrs", "translate", trained["ctc"], "--batch-size", "1"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as job:
+        job.stdin.write(b"We work.\n")
+        assert select.select([job.stdout], [], [], 300)[0]
+        assert job.stdout.readline().strip()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("translate nowhere", "nowhere is not a model folder"),
+        ("score gone --ref two", "gone: No such file"),
+        ("score two --ref two --ref one", "two has 2, two has 2, one has 1"),
+        ("score none --ref none", "none is empty"),
+        ("run-step nowhere", "step.json: No such file"),
+    ],
+)
+def test_an_error_is_one_line_with_its_cause(tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    for count, name in enumerate(["none", "one", "two"]):
+        (tmp_path / name).write_text("a line\n" * count)
+    done = ddrs(*arguments.split())
+    (line,) = done.stderr.decode().splitlines()
+    assert done.returncode == 1
+    assert message in line
+
+
+def test_scoring_and_planning_import_no_torch(lab):
+    code = f"""
+import sys, pathlib, ddrs, ddrs.cli
+from ddrs.experiment import config, plan
+path = pathlib.Path({str(lab.config())!r})
+plan.write_plan(config.load_experiment(path), path.parent / "results")
+ddrs.cli.tools.score(path, [path])
+ddrs.Translator
+assert "torch" not in sys.modules
+"""
+    assert python("-c", code).stdout.startswith(b"BLEU 100.00  nrefs:1|")
+
+
+@pytest.mark.skipif(not WMT21.exists(), reason="the WMT21 submissions are not beside the checkout")
+@pytest.mark.parametrize("system", ["UEdin", "VolcTrans-GLAT"])
+@pytest.mark.parametrize("references", ["A", "C", "D", "all"])
+def test_score_gives_wmt21s_official_figures(capsys, system, references):
+    rows = csv.DictReader((WMT21 / "official-scores.tsv").read_text().splitlines(), delimiter="\t")
+    official = {row["metric"]: float(row["score"]) for row in rows if row["system"] == system}
+    paths = [WMT21 / f"ref.{name}.de" for name in references.replace("all", "ACD")]
+    score(WMT21 / f"{system}.de", paths, as_json=True)
+    found = json.loads(capsys.readouterr().out)
+    for metric in ("bleu", "chrf"):
+        assert found[metric] == pytest.approx(official[f"{metric}-{references}"], abs=1e-9)

@@ -1,0 +1,43 @@
+import os
+
+import pytest
+import torch
+from hypothesis import settings
+
+from tests.experiments import Lab
+
+settings.register_profile("ddrs", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("ddrs")
+torch.set_num_threads(1)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("no CUDA device")
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch):
+    torch.manual_seed(0)
+    for name in [name for name in os.environ if name.startswith("DDRS_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def lab(tmp_path):
+    return Lab(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A teacher and its student, trained on the demo's grammar for long enough to learn it."""
+    lab = Lab(tmp_path_factory.mktemp("trained"))
+    schedule = {"updates": 400, "tokens_per_update": 300, "learning_rate": 6e-3, "warmup": 40}
+    role = {"model": {"width": 64, "feedforward": 64}, "training": schedule}
+    plan = lab.plan(
+        data={"train": {"synthetic": 1500}, "valid": {"synthetic": 60}},
+        teacher=role | {"decoding": {"beam": 3}, "shards": 1},
+        student=role,
+        references=[{"teachers": 1}],
+    )
+    return {name: lab.model(plan, name) for name in ("teacher-1", "ctc")}

@@ -1,0 +1,88 @@
+import json
+import random
+import shutil
+
+import pytest
+
+from ddrs import Translator, UserError
+from ddrs.corpus import grammar
+from ddrs.metrics.scores import bleu
+
+LINES = ["I must leave tomorrow.", "", "The man sees a small book.", "  ", "We work."]
+
+
+@pytest.fixture(params=["teacher-1", "ctc"])
+def model(request, trained):
+    return trained[request.param]
+
+
+def test_teacher_and_student_really_learn(model):
+    """BLEU against every right translation, on sentences that training has not seen."""
+    seen = {english for english, _ in grammar.generate("train", 1500)}
+    rng = random.Random(0)
+    cases = [case for case in (grammar.sentence(rng) for _ in range(150)) if case[0] not in seen]
+    references = [[right[i % len(right)] for _, right in cases] for i in range(32)]
+    translations = Translator.load(model).translate(english for english, _ in cases)
+    assert bleu(translations, references).value > 40
+
+
+def test_a_line_is_translated_the_same_in_any_batch(model):
+    translator = Translator.load(model)
+    alone = [translator.translate([line])[0] for line in LINES]
+    assert [bool(line) for line in alone] == [True, False, True, False, True]
+    for batch_size in (1, 2, 64):
+        assert translator.translate(LINES * 30, batch_size=batch_size) == alone * 30
+    assert translator.translate([]) == []
+
+
+def test_a_line_longer_than_the_model_takes_is_translated_in_parts(trained, tmp_path):
+    model = shutil.copytree(trained["ctc"], tmp_path / "short")
+    settings = json.loads((model / "model.json").read_text())
+    settings["blueprint"]["max_length"] = 8
+    (model / "model.json").write_text(json.dumps(settings))
+    translator, sentences = Translator.load(model), [LINES[0], LINES[2]] * 3
+    assert translator.translate([" ".join(sentences)]) == [
+        " ".join(translator.translate(sentences))
+    ]
+
+
+def test_a_model_works_where_it_is_moved_and_keeps_its_beam(trained, tmp_path):
+    moved = shutil.copytree(trained["teacher-1"], tmp_path / "a gift")
+    assert {file.suffix for file in moved.iterdir()} == {".json", ".safetensors", ".codes", ".txt"}
+    assert all(b"results" not in file.read_bytes() for file in moved.iterdir())
+    assert all(
+        file.stat().st_mode == (moved / "bpe.codes").stat().st_mode for file in moved.iterdir()
+    )
+    lines = [english for english, _ in grammar.generate("test", 60)]
+    found = Translator.load(str(moved)).translate(lines)
+    assert found == Translator.load(trained["teacher-1"], beam=3).translate(lines)
+    assert found != Translator.load(trained["teacher-1"], beam=1).translate(lines)
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("model.json", lambda x: x.replace(b'"format": 1', b'"format": 2'), "upgrade"),
+        ("model.json", lambda x: x[:20], "damaged"),
+        ("model.json", lambda x: x.replace(b'"heads": 2', b'"heads": 0'), "heads"),
+        ("model.json", None, "not a model folder"),
+        ("model.safetensors", lambda x: x[:-8], "cannot load"),
+        ("model.safetensors", None, "model.safetensors"),
+        ("bpe.codes", None, "bpe.codes"),
+        ("vocabulary.txt", lambda x: x[:200], "vocabulary does not fit"),
+    ],
+)
+def test_a_damaged_model_is_refused_by_cause(trained, tmp_path, name, damage, message):
+    file = shutil.copytree(trained["ctc"], tmp_path / "model") / name
+    file.write_bytes(damage(file.read_bytes())) if damage else file.unlink()
+    with pytest.raises(UserError, match=message):
+        Translator.load(file.parent)
+
+
+def test_misuse_is_refused(trained):
+    with pytest.raises(UserError, match="decodes greedily"):
+        Translator.load(trained["ctc"], beam=5)
+    with pytest.raises(UserError, match="beam must be at least 1"):
+        Translator.load(trained["teacher-1"], beam=0)
+    with pytest.raises(TypeError, match="list of lines"):
+        Translator.load(trained["ctc"]).translate("We work.")

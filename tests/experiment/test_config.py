@@ -1,0 +1,140 @@
+import re
+
+import pytest
+
+from ddrs import UserError
+from ddrs.experiment.config import RESERVED_TABLES, load_experiment
+from tests.experiments import ROOT
+
+START = """\
+name: mine
+data:
+  source_language: en
+  target_language: no
+  train: {synthetic: 10}
+  valid: {synthetic: 10}
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, start=START, encoding="utf-8"):
+        (tmp_path / "mine.yaml").write_text(start + text, encoding=encoding)
+        return load_experiment(tmp_path / "mine.yaml")
+
+    return load
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_scalars_mean_what_the_schema_says(load, encoding):
+    text = "student: {first_stage: 1/3, training: {learning_rate: 7e-4, updates: 10_000}}"
+    system = load(text, encoding=encoding).variants["ddrs"]
+    assert system.data.target_language == "no"
+    assert system.student.first_stage == 1 / 3
+    assert (system.student.training.learning_rate, system.student.training.updates) == (7e-4, 10000)
+
+
+def test_a_variant_lies_over_the_config_and_the_config_over_the_preset(load):
+    experiment = load(
+        "preset: base\n"
+        "student: {model: {width: 256}, training: {updates: 7}}\n"
+        "variants: {mine: {student: {training: {updates: 9}}}, ctc: {student: {loss: max}}}"
+    )
+    ddrs, mine, ctc = (experiment.variants[name] for name in ("ddrs", "mine", "ctc"))
+    assert (ddrs.student.training.updates, mine.student.training.updates) == (7, 9)
+    assert (mine.student.model.width, mine.student.model.feedforward) == (256, 2048)
+    assert (ctc.student.loss, ctc.finetune.objective, len(ctc.teacher_seeds)) == ("max", "none", 1)
+
+
+def test_teachers_stands_for_every_seed(load):
+    experiment = load("references: [{teachers: 2}]")
+    assert experiment.tables["main"].variants == [
+        "teacher-1",
+        "teacher-2",
+        "ctc",
+        "ddrs-no-rl",
+        "ddrs",
+    ]
+    assert experiment.variants["teacher-2"].teacher.training.seed == 2
+
+
+def test_empty_sections_change_nothing(load):
+    assert load("  test:\nteacher:\nvariants:\ntables:\n").variants == load("").variants
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("studnet: {}", "line 7: studnet: unknown setting; did you mean `student`?"),
+        ("tabels: []", "did you mean `tables`?"),
+        ("teacher:\n  training:\n    udpates: 5", "line 9: teacher.training.udpates: unknown"),
+        ("teacher: {model: {sise: big}}", "did you mean `size`?"),
+        ("references: [{teacher: 2}]", "did you mean `teachers`?"),
+        ("  test: {news: {sorce: a, target: b}}", "did you mean `source`?"),
+        ("  test: {source: a, target: b}", "name each test set"),
+        ("variants:\n  v:\n    student: {los: sum}", "line 9: variants.v.student.los: unknown"),
+        ("tables: [{name: t, variants: [ctc], colums: []}]", "did you mean `columns`?"),
+        ("teacher: {training: {dropout: 1.5}}", "dropout: input should be less than 1 (got '1.5')"),
+        ("teacher: {training: {learning_rate: inf}}", "finite"),
+        ("teacher: {training: {updates: }}", "updates: input should be a valid integer"),
+        ("student: {first_stage: 3/2}", "first_stage: input should be less than or equal to 1"),
+        ("references: [{teachers: 0}]", "references.0.teachers: input should be greater than 0"),
+        ("references: []", "references: list should have at least 1 item"),
+        ("teacher: {model: {width: 30, heads: 4}}", "width 30 is not a multiple of heads 4"),
+        ("teacher: {model: {size: huge}}", "`size` must be one of"),
+        ("teacher: {training: {average: 9, checkpoints: 3}}", "cannot average 9 of 3"),
+        ("student: {decoding: {beam: 5}}", "decodes greedily"),
+        ("student: {model: {kind: autoregressive}}", "set loss: sum"),
+        ("teacher: 3", "line 7: teacher: expected settings"),
+        ("finetune:", "objective: none"),
+        ("preset: huge", "preset: input should be 'tiny', 'small', 'base' or 'big'"),
+        ("name: again", "line 7: `name` is already set on line 1"),
+        ("tables: [mian]", "did you mean `main`?"),
+        ("tables: [main, main]", "listed twice"),
+        ("tables: [{name: t, variants: [ddsr]}]", "no variant is called `ddsr`"),
+        ("tables: [{name: all, variants: [ctc]}]", "a rule is called `all`"),
+        ("variants: {../up: {}}", "should match pattern"),
+        ("  test: {t: {source: 'http://127.0.0.1/a', target: b}}", "needs its checksum"),
+        ("  test: {t: {source: a}}", "give both `source` and `target`"),
+        ("teacher: [", "not valid YAML"),
+        ("teacher: &loop {model: *loop}", "refers to itself"),
+    ],
+)
+def test_a_fault_is_told_by_line_and_cause(load, text, message):
+    with pytest.raises(UserError, match=rf"mine\.yaml.*{re.escape(message)}"):
+        load(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "expected settings"),
+        (START.replace("name: mine", ""), "name: this setting is required"),
+        (START.replace("mine", "steps"), "results/steps is taken"),
+    ],
+)
+def test_a_config_needs_a_name_of_its_own(load, text, message):
+    with pytest.raises(UserError, match=message):
+        load(text, start="")
+
+
+def test_no_table_can_take_a_rules_name():
+    text = "".join(path.read_text() for path in [ROOT / "Snakefile", *ROOT.glob("rules/*.smk")])
+    assert (
+        set(re.findall(r"^(?:rule|use rule \w+ as) (\w+)", text, re.MULTILINE)) == RESERVED_TABLES
+    )
+
+
+@pytest.mark.parametrize("path", [ROOT / "config.yaml", *ROOT.glob("recipes/*.yaml")], ids=str)
+def test_the_shipped_configs_are_valid_and_give_the_baseline_equal_updates(path):
+    variants = load_experiment(path).variants
+    assert variants["ctc"].student == variants["ddrs-no-rl"].student
+
+
+def test_the_examples_in_the_template_work(load):
+    text = (ROOT / "config.yaml").read_text()
+    text = re.sub(
+        r"^( *)# (teacher:|student:|finetune:|variants:|- |  \w)", r"\1\2", text, flags=re.M
+    )
+    text = re.sub(r"^    (train|valid|  source|  target):.*\n", "", text, flags=re.M)
+    assert load(text, start="").default_tables == ["main", "diversity", "losses"]

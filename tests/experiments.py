@@ -1,0 +1,89 @@
+"""Small experiments for tests, and two ways to run them: in this process, and under Snakemake."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+from ddrs.cli import jobs
+from ddrs.experiment.config import load_experiment, overlay
+from ddrs.experiment.plan import write_plan
+from ddrs.experiment.results import step_folder
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared" / "data"
+
+SHAPE = {"width": 16, "heads": 2, "feedforward": 16, "encoder_layers": 1, "decoder_layers": 1}
+BRIEF = {"updates": 4, "tokens_per_update": 100, "warmup": 2, "checkpoints": 1}
+MICRO = {
+    "name": "micro",
+    "preset": "tiny",
+    "data": {
+        "source_language": "en",
+        "target_language": "de",
+        "train": {"synthetic": 40},
+        "valid": {"synthetic": 3},
+        "test": {"held-out": {"synthetic": 4}},
+    },
+    "teacher": {"model": SHAPE, "training": BRIEF | {"precision": "float32"}, "shards": 2},
+    "student": {"model": SHAPE, "training": BRIEF | {"precision": "float32"}},
+    "finetune": {"samples": 3, "training": BRIEF | {"precision": "float32"}},
+    "references": [{"teachers": 2}],
+}
+
+
+class Lab:
+    """A working folder."""
+
+    def __init__(self, path):
+        self.path, self.results = path, path / "results"
+
+    def config(self, **overrides):
+        path = self.path / "config.yaml"
+        path.write_text(yaml.safe_dump(overlay(MICRO, overrides)))
+        return path
+
+    def text(self, name, sources, targets):
+        """Write two files, and return the setting that names them."""
+        for language, lines in {"en": sources, "de": targets}.items():
+            (self.path / f"{name}.{language}").write_bytes(
+                "".join(f"{x}\n" for x in lines).encode()
+            )
+        return {"source": f"{name}.en", "target": f"{name}.de"}
+
+    def plan(self, **overrides):
+        return write_plan(load_experiment(self.config(**overrides)), self.results)
+
+    def step(self, name):
+        return step_folder(self.results, name)
+
+    def run_inputs(self, name):
+        """Run all that the step needs, and return its folder."""
+        for needed in self.step(name).read().needs:
+            self.run(needed)
+        return self.step(name)
+
+    def run(self, name):
+        """Run the step and all before it, and return its output."""
+        if not self.step(name).output.exists():
+            jobs.run_step(self.run_inputs(name).path)
+        return self.step(name).output
+
+    def model(self, plan, variant):
+        self.run(plan.models[variant].model)
+        jobs.copy_model(self.results / plan.name / "plan.json", variant)
+        return self.results / plan.name / "models" / variant
+
+    def snakemake(self, *arguments, workflow=ROOT, cores=2):
+        command = ["-m", "snakemake", *arguments, "-s", workflow / "Snakefile", "--cores", cores]
+        return python(*command, cwd=self.path, stderr=subprocess.STDOUT, text=True)
+
+
+def python(*arguments, stderr=subprocess.PIPE, **options):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=stderr, timeout=900, **options)
+
+
+def ddrs(*arguments, input=b""):
+    return python("-m", "ddrs", *arguments, input=input)

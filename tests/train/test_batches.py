@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+import torch
+
+from ddrs.corpus.store import Corpus
+from ddrs.train import batches
+from ddrs.train.batches import Batches
+
+
+@pytest.fixture
+def corpus(lab):
+    teacher = lab.plan(data={"train": {"synthetic": 200}}).models["teacher-1"].model
+    return Corpus(lab.run(lab.step(teacher).read().corpus))
+
+
+def sentences(batches, updates):
+    return [i for update in updates for bucket in batches.buckets(update) for i in bucket]
+
+
+@pytest.mark.parametrize("bucket_tokens", [4096, 70])
+def test_an_epoch_has_every_sentence_once_in_updates_of_the_size_asked(
+    corpus, monkeypatch, bucket_tokens
+):
+    monkeypatch.setattr(batches, "BUCKET_TOKENS", bucket_tokens)
+    size = int(corpus.source.lengths.sum()) // 10
+    made = Batches(corpus, size, seed=1)
+    first, second = sentences(made, range(1, 11)), sentences(made, range(11, 21))
+    assert sorted(first) == sorted(second) == list(range(200))
+    assert first != second
+    assert first != sentences(Batches(corpus, size, seed=2), range(1, 11))
+    for update in range(1, 11):
+        tokens = made.source_tokens(np.concatenate(made.buckets(update)))
+        assert tokens == pytest.approx(size, rel=0.2)
+
+
+@pytest.mark.parametrize(("tokens", "size"), [(1, 1), (4000, 200)])
+def test_an_update_has_at_least_a_sentence_and_at_most_the_corpus(corpus, tokens, size):
+    assert len(sentences(Batches(corpus, tokens, seed=1), [7])) == size
+
+
+def test_micro_batches_keep_to_their_size_and_hold_the_right_sentences(corpus):
+    made = Batches(corpus, 500, seed=1)
+    (bucket,) = made.buckets(1)
+    found = []
+    for batch in made.micro_batches(bucket, 60, torch.device("cpu")):
+        assert max(batch.source.numel(), batch.references.numel()) <= 60
+        for source, (target,) in zip(batch.source, batch.references, strict=True):
+            found.append((source[source > 0].tolist(), target[target > 0].tolist()))
+    assert found == [(corpus.source[i], corpus.references[0][i]) for i in bucket]

@@ -1,0 +1,64 @@
+"""Runs at the edges: bad input, and the least that a config can ask for."""
+
+import pytest
+
+from ddrs import Translator
+
+
+@pytest.mark.parametrize(
+    ("part", "sources", "targets", "message"),
+    [
+        ("train", ["a", "b"], ["x"], "unequal line counts"),
+        ("valid", ["a"], ["x", "y"], "unequal line counts"),
+        ("test", ["a", "b"], ["x"], "unequal line counts"),
+        ("train", [], [], "the corpus is empty"),
+        ("test", ["", " "], ["", ""], "the corpus is empty"),
+    ],
+)
+def test_bad_text_stops_the_run_before_any_training(lab, part, sources, targets, message):
+    text = lab.text("bad", sources, targets)
+    lab.config(data={part: {"news": text} if part == "test" else text})
+    done = lab.snakemake("--keep-going")
+    assert done.returncode != 0
+    assert any(message in line and "bad.de" in line for line in done.stdout.splitlines())
+    assert "Traceback" not in done.stdout
+    assert not list(lab.results.glob("steps/teacher-*/job.log"))
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"data": {"valid": {"source": "gone.en", "target": "gone.de"}}}, "there is no file"),
+        ({"student": {"trainig": {}}}, "did you mean `training`?"),
+        ({"finetune": {"training": {"dropout": 2}}}, "dropout: input should be less than 1"),
+    ],
+)
+def test_a_bad_config_stops_the_run_before_any_job(lab, overrides, message):
+    lab.config(**overrides)
+    done = lab.snakemake()
+    assert done.returncode != 0
+    assert message in done.stdout.splitlines()[-1]
+    assert "Traceback" not in done.stdout
+
+
+def test_one_teacher_no_lists_and_fewer_lines_than_shards(lab):
+    data = {"train": {"synthetic": 1}, "test": {}}
+    lab.config(data=data, references=[{"teachers": 1}], variants={}, tables=[])
+    done = lab.snakemake()
+    assert done.returncode == 0, done.stdout
+    assert len(Translator.load(lab.results / "micro/models/ddrs").translate(["We work."])) == 1
+
+
+def test_a_folder_with_no_config_gets_the_demo_and_config_flags_count(lab):
+    assert "results/demo/tables/main" in lab.snakemake("--dry-run").stdout
+    assert "results/mine/tables/main" in lab.snakemake("--dry-run", "--config", "name=mine").stdout
+
+
+def test_the_demo_does_not_leak_into_a_config_whose_paths_start_beside_it(lab):
+    text = lab.text("text", ["a"], ["x"])
+    lab.config(data={"train": text, "valid": text, "test": {}})
+    done = lab.snakemake("--dry-run", "--configfile", "config.yaml", "--directory", "elsewhere")
+    assert done.returncode == 0, done.stdout
+    assert "results/micro/tables/main" in done.stdout
+    assert "synthetic" not in done.stdout
+    assert (lab.path / "elsewhere/results/micro/plan.json").exists()

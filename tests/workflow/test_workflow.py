@@ -13,6 +13,7 @@ from tests.experiments import ROOT, Lab
 
 DATA = {"train": {"source": "train.en", "target": "train.de"}}
 COPIES = {"model", "table", "all"}  # rules that only gather what is there
+AS_A_CLUSTER_JOB = "--mode=remote", "--no-hooks", "--allowed-rules=diverge"
 
 
 @pytest.fixture(scope="module")
@@ -154,6 +155,6 @@ def test_a_queued_job_does_not_read_the_config(finished):
     (output,) = finished.results.glob("steps/diverge-*/output")
     shutil.rmtree(output)
     (finished.path / "config.yaml").write_text("half: edited")
-    done = finished.snakemake(output.relative_to(finished.path), "--mode", "remote")
+    done = finished.snakemake(output.relative_to(finished.path), *AS_A_CLUSTER_JOB)
     assert done.returncode == 0, done.stdout
     assert output.exists()

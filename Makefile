@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 .PHONY: run test lint install
 
-run: install
+run: $(RECIPE:%=recipes/%.yaml) install
 	$(BIN)/snakemake $(if $(RECIPE),--configfile recipes/$(RECIPE).yaml) --cores all $(FLAGS)
 
 test: install

@@ -12,7 +12,7 @@ include: "rules/common.smk"
 
 
 # Only the main process reads the config, which may be edited while jobs wait in a queue.
-PLAN = plan_experiment() if workflow.is_main_process else None
+PLAN, STEPS = plan_experiment() if workflow.is_main_process else (None, {})
 
 
 include: "rules/corpus.smk"
@@ -24,8 +24,23 @@ include: "rules/report.smk"
 rule all:
     default_target: True
     input:
-        lambda wildcards: default_targets(PLAN),
+        default_targets,
+
+
+# A table's name is a target too, unless a rule has it.
+for table_name in PLAN.tables if PLAN else []:
+    if not workflow.is_rule(table_name):
+
+        rule:
+            name:
+                table_name
+            input:
+                table_targets(table_name),
+
+
+onstart:
+    write_orders()
 
 
 onsuccess:
-    show_tables(PLAN)
+    show_results()

@@ -54,9 +54,16 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, content: Any) -> None:
     """Write `content`, but leave a file that already holds it, and its time, alone."""
-    text = json.dumps(content, indent=2, ensure_ascii=False) + "\n"
-    if not path.exists() or path.read_bytes() != text.encode():
-        write_text(path, text)
+    if not holds_json(path, content):
+        write_text(path, _json(content))
+
+
+def holds_json(path: Path, content: Any) -> bool:
+    return path.exists() and path.read_bytes() == _json(content).encode()
+
+
+def _json(content: Any) -> str:
+    return json.dumps(content, indent=2, ensure_ascii=False) + "\n"
 
 
 def read_json(path: Path) -> Any:

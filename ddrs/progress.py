@@ -25,7 +25,8 @@ CLEAR = "\r\x1b[K"
 
 class Progress:
     def __init__(self, label: str, total: int, folder: Path, done: int = 0) -> None:
-        self._label, self._total, self._done_before = label, total, done
+        self._label, self._total = label, total
+        self._done = self._done_before = done
         self._state = folder.absolute() / STATE
         self._started = self._drawn = self._logged = time.monotonic()
 
@@ -37,8 +38,9 @@ class Progress:
         if sys.stderr.isatty():
             print(CLEAR, end="", file=sys.stderr, flush=True)
 
-    def advance_to(self, done: int) -> None:
-        now = time.monotonic()
+    def advance(self, count: int = 1) -> None:
+        self._done += count
+        now, done = time.monotonic(), self._done
         seconds = (now - self._started) / (done - self._done_before) * (self._total - done)
         share, left = done / self._total, f"{timedelta(seconds=round(seconds))} left"
         if now - self._logged >= LINE_SECONDS:

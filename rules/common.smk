@@ -1,5 +1,6 @@
 import shlex
 import sys
+import uuid
 from pathlib import Path
 
 from snakemake.settings.types import DeploymentMethod
@@ -7,10 +8,13 @@ from snakemake.settings.types import DeploymentMethod
 import ddrs
 from ddrs.errors import UserError
 from ddrs.experiment.config import load_experiment
-from ddrs.experiment.plan import write_plan
-from ddrs.experiment.results import Plan, step_folder
+from ddrs.experiment.document import suggest
+from ddrs.experiment.plan import make_plan
+from ddrs.experiment.results import step_folder
+from ddrs.files import write_text
 
 RESULTS = Path("results")
+NEW_PLAN = Path(".snakemake") / "new-plan"
 STEP = "results/steps/{step}"
 EXPERIMENT = "results/{name}"
 ENVIRONMENT = "../envs/ddrs.yaml"
@@ -29,11 +33,16 @@ wildcard_constraints:
     table="[^/]+",
 
 
+def fail(message):
+    print(f"ddrs: error: {message}", file=sys.stderr)
+    sys.exit(1)
+
+
 def config_file():
     """The one given, else the working folder's, else the demo."""
     given = workflow.config_settings.configfiles
     if len(given) > 1:
-        raise UserError("give one --configfile: an experiment is one file")
+        fail("give one --configfile: an experiment is one file")
     candidates = [*given, Path("config.yaml"), Path(workflow.basedir) / "config.yaml"]
     return next(path for path in candidates if path.exists())
 
@@ -41,10 +50,21 @@ def config_file():
 def plan_experiment():
     try:
         experiment = load_experiment(config_file(), workflow.config_settings.config)
-        return write_plan(experiment, RESULTS)
+        plan, steps = make_plan(experiment, RESULTS)
     except UserError as error:
-        print(f"ddrs: error: {error}", file=sys.stderr)
-        sys.exit(1)
+        fail(error)
+    if not plan.is_written(RESULTS):
+        # Snakemake overlooks a newer file whose content it has seen before.
+        write_text(NEW_PLAN, uuid.uuid4().hex)
+    return plan, steps
+
+
+def write_orders():
+    """Write what the jobs read. A dry run, or one that finds the lock taken, never gets here."""
+    for job in workflow.dag.needrun_jobs():
+        if (name := job.wildcards.get("step")) in STEPS:
+            step_folder(RESULTS, name).write(STEPS[name])
+    PLAN.write(RESULTS)
 
 
 def named(rule):
@@ -61,7 +81,7 @@ def needed_steps(wildcards):
     folder = step_folder(RESULTS, wildcards.step)
     if folder.output.exists() and not workflow.dag_settings.forceall:
         return []
-    return outputs(folder.read().needs)
+    return outputs((STEPS.get(wildcards.step) or folder.read()).needs)
 
 
 def share_of_cores(wildcards):
@@ -69,39 +89,52 @@ def share_of_cores(wildcards):
     return max(1, workflow.cores // 3)
 
 
-def read_plan(name):
-    return Plan.read(RESULTS / name / "plan.json")
+def plan_file(wildcards):
+    """plan.json. If this run is going to change it, a file that is as new as it will be."""
+    if wildcards.name != PLAN.name:
+        fail(f"this config is called `{PLAN.name}`: give the --configfile of `{wildcards.name}`")
+    return PLAN.path(RESULTS) if PLAN.is_written(RESULTS) else NEW_PLAN
+
+
+def planned(entries, name):
+    if name not in entries:
+        fail(f"this config has no `{name}`; {suggest(name, entries)}")
+    return entries[name]
 
 
 def trained_model(wildcards):
-    return outputs([read_plan(wildcards.name).models[wildcards.variant].model])
+    return outputs([planned(PLAN.models, wildcards.variant).model])
 
 
 def measures(wildcards):
-    return outputs(read_plan(wildcards.name).tables[wildcards.table].steps)
+    return outputs(planned(PLAN.tables, wildcards.table).steps)
 
 
-def table_file(plan, table):
-    return RESULTS / plan.name / "tables" / f"{table}.md"
+def table_file(table):
+    return RESULTS / PLAN.name / "tables" / f"{table}.md"
 
 
-def table_targets(plan, table):
+def model_folder(variant):
+    return RESULTS / PLAN.name / "models" / variant
+
+
+def table_targets(table):
     """The table, and the models that it measures."""
-    models = [RESULTS / plan.name / "models" / name for name in plan.tables[table].models]
-    return [table_file(plan, table), *models]
+    return [table_file(table), *map(model_folder, PLAN.tables[table].models)]
 
 
-def default_targets(plan):
-    targets = [path for table in plan.default_tables for path in table_targets(plan, table)]
-    return targets or [RESULTS / plan.name / "models" / "ddrs"]
+def default_targets(wildcards):
+    targets = [path for table in PLAN.default_tables for path in table_targets(table)]
+    return targets or [model_folder("ddrs")]
 
 
-def show_tables(plan):
-    """Print the tables that are up to date with the plan, and where they are."""
-    planned = (RESULTS / plan.name / "plan.json").stat().st_mtime
-    for table in plan.tables:
-        path = table_file(plan, table)
-        if path.exists() and path.stat().st_mtime >= planned:
-            print(f"\nTable {table}: {path} (also .csv and .tex)\n\n{path.read_text()}", end="")
-    if (models := RESULTS / plan.name / "models").exists():
-        print(f"\nModels: {models}/")
+def show_results():
+    """Print the tables, and list the models, that are up to date with the plan."""
+
+    def current(path):
+        return path.exists() and path.stat().st_mtime >= PLAN.path(RESULTS).stat().st_mtime
+
+    for path in filter(current, map(table_file, PLAN.tables)):
+        print(f"\n{path} (also .csv and .tex)\n\n{path.read_text()}", end="")
+    if variants := [variant for variant in PLAN.models if current(model_folder(variant))]:
+        print(f"\nModels in {model_folder('')}: {', '.join(variants)}")

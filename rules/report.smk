@@ -32,8 +32,8 @@ use rule score as time with:
 rule model:
     """A replaceable copy of a variant's model, with the variant's decoding settings."""
     input:
+        plan_file,
         trained_model,
-        plan=f"{EXPERIMENT}/plan.json",
     output:
         directory(f"{EXPERIMENT}/models/{{variant}}"),
     log:
@@ -44,14 +44,14 @@ rule model:
     message:
         "{output}"
     shell:
-        "{DDRS} copy-model {input.plan:q} {wildcards.variant:q} --log {log:q}"
+        "{DDRS} copy-model results/{wildcards.name:q}/plan.json {wildcards.variant:q} --log {log:q}"
 
 
 rule table:
     """Gather the measures of a table's variants."""
     input:
+        plan_file,
         measures,
-        plan=f"{EXPERIMENT}/plan.json",
     output:
         multiext(f"{EXPERIMENT}/tables/{{table}}", ".csv", ".md", ".tex"),
     log:
@@ -62,14 +62,4 @@ rule table:
     message:
         "{output[0]}"
     shell:
-        "{DDRS} write-table {input.plan:q} {wildcards.table:q} --log {log:q}"
-
-
-# A table's name is a target.
-for table_name in PLAN.tables if PLAN else []:
-
-    rule:
-        name:
-            table_name
-        input:
-            table_targets(PLAN, table_name),
+        "{DDRS} write-table results/{wildcards.name:q}/plan.json {wildcards.table:q} --log {log:q}"

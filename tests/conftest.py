@@ -33,7 +33,7 @@ def trained(tmp_path_factory):
     """A teacher and its student, trained on the demo's grammar for long enough to learn it."""
     lab = Lab(tmp_path_factory.mktemp("trained"))
     schedule = {"updates": 400, "tokens_per_update": 300, "learning_rate": 6e-3, "warmup": 40}
-    role = {"model": {"width": 64, "feedforward": 64}, "training": schedule}
+    role = {"model": {"width": 64, "feedforward": 64, "frames_per_token": 2}, "training": schedule}
     plan = lab.plan(
         data={"train": {"synthetic": 1500}, "valid": {"synthetic": 60}},
         teacher=role | {"decoding": {"beam": 3}, "shards": 1},

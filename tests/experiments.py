@@ -8,7 +8,7 @@ import yaml
 
 from ddrs.cli import jobs
 from ddrs.experiment.config import load_experiment, overlay
-from ddrs.experiment.plan import write_plan
+from ddrs.experiment.plan import make_plan
 from ddrs.experiment.results import step_folder
 
 ROOT = Path(__file__).parent.parent
@@ -27,7 +27,10 @@ MICRO = {
         "test": {"held-out": {"synthetic": 4}},
     },
     "teacher": {"model": SHAPE, "training": BRIEF | {"precision": "float32"}, "shards": 2},
-    "student": {"model": SHAPE, "training": BRIEF | {"precision": "float32"}},
+    "student": {
+        "model": SHAPE | {"frames_per_token": 6},  # barely trained teachers write long sentences
+        "training": BRIEF | {"precision": "float32"},
+    },
     "finetune": {"samples": 3, "training": BRIEF | {"precision": "float32"}},
     "references": [{"teachers": 2}],
 }
@@ -53,7 +56,11 @@ class Lab:
         return {"source": f"{name}.en", "target": f"{name}.de"}
 
     def plan(self, **overrides):
-        return write_plan(load_experiment(self.config(**overrides)), self.results)
+        plan, steps = make_plan(load_experiment(self.config(**overrides)), self.results)
+        for name, step in steps.items():
+            self.step(name).write(step)
+        plan.write(self.results)
+        return plan
 
     def step(self, name):
         return step_folder(self.results, name)

@@ -19,8 +19,8 @@ def clock(monkeypatch):
 def test_a_log_gets_plain_lines_with_the_time_left(tmp_path, clock, capsys):
     log_to(tmp_path / "log")
     with Progress("teacher", 100, tmp_path / "step", done=20) as bar:
-        for clock.now, done in [(1, 21), (30, 40), (31, 41)]:
-            bar.advance_to(done)
+        for clock.now, done in [(1, 1), (30, 19), (31, 1)]:
+            bar.advance(done)
     line = "teacher: 40 of 100 (40%), 0:01:30 left\n"
     assert capsys.readouterr().err == line
     assert (tmp_path / "log").read_text().endswith(line)
@@ -31,8 +31,8 @@ def test_jobs_on_one_terminal_share_a_line_of_bars(tmp_path, clock, capsys, monk
     monkeypatch.setenv("COLUMNS", "60")
     with Progress("a", 4, tmp_path / "a") as a, Progress("b", 4, tmp_path / "b") as b:
         clock.now = 6
-        a.advance_to(1)
-        b.advance_to(3)
+        a.advance(1)
+        b.advance(3)
         line = capsys.readouterr().err.rpartition("\r")[2]
     assert line == "a ██░░░░░░ 25% 0:00:18 left  b ██████░░ 75% 0:00:02 left".ljust(60)
     assert not list(tmp_path.glob("*/*"))

@@ -6,8 +6,9 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from ddrs.corpus import store, text
+from ddrs.corpus.moses import Moses
 from ddrs.corpus.read import read_lines
-from ddrs.corpus.subwords import Moses, Subwords
+from ddrs.corpus.subwords import Subwords
 from ddrs.errors import UserError
 from ddrs.experiment.results import StepFolder
 from ddrs.experiment.schema import Clean

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from contextlib import redirect_stderr
 from pathlib import Path
 
-from sacremoses import MosesDetokenizer, MosesTokenizer
 from subword_nmt.apply_bpe import BPE
 from subword_nmt.learn_bpe import learn_bpe
 
+from ddrs.corpus.moses import Moses
 from ddrs.corpus.symbols import SPECIALS, UNKNOWN
 from ddrs.errors import UserError
 from ddrs.files import read_versioned, write_json
@@ -18,21 +18,6 @@ FORMAT = 1
 FILES = SETTINGS, CODES, VOCABULARY = "subwords.json", "bpe.codes", "vocabulary.txt"
 # Ends every piece but a word's last. Moses splits `@@` and `<unk>`, so text cannot pass for either.
 JOINER = "@@"
-
-
-class Moses:
-    """Hyphens are split off as `@-@`. No token holds white space of any kind."""
-
-    def __init__(self, language: str) -> None:
-        self.language = language
-        self._tokeniser = MosesTokenizer(language)
-        self._detokeniser = MosesDetokenizer(language)
-
-    def tokenise(self, line: str) -> list[str]:
-        return self._tokeniser.tokenize(line, aggressive_dash_splits=True, escape=False)
-
-    def detokenise(self, words: list[str]) -> str:
-        return self._detokeniser.detokenize(words, unescape=False)
 
 
 class Subwords:
@@ -63,15 +48,14 @@ class Subwords:
 
     @classmethod
     def load(cls, folder: Path) -> "Subwords":
-        if missing := [name for name in FILES if not (folder / name).is_file()]:
-            raise UserError(f"{folder} lacks {' and '.join(missing)}: copy the whole folder")
-        settings = read_versioned(folder / SETTINGS, FORMAT)
-        return cls(
-            Moses(settings["source_language"]),
-            Moses(settings["target_language"]),
-            (folder / CODES).read_text(encoding="utf-8"),
-            (folder / VOCABULARY).read_text(encoding="utf-8").split()[len(SPECIALS) :],
-        )
+        try:
+            settings = read_versioned(folder / SETTINGS, FORMAT)
+            codes = (folder / CODES).read_text(encoding="utf-8")
+            pieces = (folder / VOCABULARY).read_text(encoding="utf-8").split()[len(SPECIALS) :]
+        except FileNotFoundError as error:
+            raise UserError(f"{error.filename} is missing: copy the whole folder") from None
+        source, target = Moses(settings["source_language"]), Moses(settings["target_language"])
+        return cls(source, target, codes, pieces)
 
     def save(self, folder: Path) -> None:
         languages = {
@@ -94,8 +78,7 @@ class Subwords:
     def decode(self, target: Iterable[int]) -> str:
         pieces = (self._symbols[i] for i in target if i >= len(SPECIALS))
         text = "".join(p.removesuffix(JOINER) if p.endswith(JOINER) else p + " " for p in pieces)
-        # A model may write a hyphen that has no word on one side.
-        return self.target.detokenise(text.split()).replace("@-@", "-")
+        return self.target.detokenise(text.split())
 
     def split(self, ids: list[int], most: int) -> list[list[int]]:
         """Cut `ids` into parts of at most `most`: after a sentence, or else after a word."""

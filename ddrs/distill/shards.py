@@ -1,5 +1,6 @@
 """The translate step: one teacher's translations of one shard of a corpus, as ids and as text."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from ddrs.corpus.store import Corpus, sentence_writer
@@ -19,14 +20,19 @@ def translate_shard(step: TranslateStep, folder: StepFolder, output: Path) -> No
     subwords = Subwords.load(model)
     shard = shard_range(len(corpus), step.shard, step.shards)
 
+    progress = Progress(step.label, len(shard), folder.path)
+
+    def search(batch: Sequence[list[int]]) -> list[list[int]]:
+        translations = engine.translate(batch)
+        progress.advance(len(batch))
+        return translations
+
     with (
+        progress,
         sentence_writer(output / SHARD_IDS) as append,
         (output / SHARD_TEXT).open("wb") as text,
-        Progress(step.label, len(shard), folder.path) as progress,
     ):
         for window in windows(shard, BATCH_SIZE):
-            sources = [corpus.source[i] for i in window]
-            for ids in in_sorted_batches(engine.translate, sources, BATCH_SIZE):
+            for ids in in_sorted_batches(search, [corpus.source[i] for i in window], BATCH_SIZE):
                 append(ids)
                 text.write(f"{subwords.decode(ids)}\n".encode())
-            progress.advance_to(window[-1] + 1 - shard.start)

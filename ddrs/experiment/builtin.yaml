@@ -5,14 +5,13 @@ variants:
   ctc: {references: [{teachers: 1}], finetune: {objective: none}}
   ddrs-no-rl: {finetune: {objective: none}}
   ddrs: {}
-  seeddiv: {}  # the same system, under the name that the paper gives its references
 
 tables:
   main:
     variants: &systems [teachers, ctc, ddrs-no-rl, ddrs]
     columns: [updates, beam, bleu, chrf, compound_split_bleu, latency_ms, speedup]
   diversity:
-    variants: [seeddiv]
+    variants: [ddrs]
     columns: [references, reference_bleu, pairwise_bleu]
   validation:
     variants: *systems

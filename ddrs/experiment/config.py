@@ -7,17 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from ddrs.experiment.document import Document, Place, suggest
-from ddrs.experiment.schema import Outline, System, Table
+from ddrs.experiment.schema import DIMENSIONS, Outline, System, Table
 
 HERE = Path(__file__).parent
 # These name things outside the config, so a variant replaces them whole.
 ATOMIC = {"train", "valid", "test"}
-# An experiment's folder lies beside these, and a table is a Snakemake target beside these rules.
+# An experiment's folder lies beside these.
 RESERVED_NAMES = {"steps", "downloads"}
-RESERVED_TABLES = {
-    *("all", "text", "prepare", "teacher", "student", "finetune", "translate", "merge"),
-    *("score", "diverge", "time", "model", "table"),
-}
 
 
 @dataclass(frozen=True)
@@ -57,6 +53,9 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
         f"teacher-{number}": {"role": "teacher", "teacher": {"training": {"seed": seed}}}
         for number, seed in enumerate(system.teacher_seeds, 1)
     }
+    for name in outline.variants.keys() & {"teachers", *teachers}:
+        problem = "this name stands for the student's teachers: choose another, or set `teacher`"
+        raise document.error(("variants", name), problem)
     known = teachers | builtin["variants"]
     variants = {}
     for name in known | outline.variants:
@@ -78,7 +77,7 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
 
 def overlay(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
     """Merge sections, and replace values and lists. An empty section changes nothing."""
-    merged = dict(below)
+    merged = {k: v for k, v in below.items() if not (k in DIMENSIONS and "size" in above)}
     for key, value in above.items():
         old = merged.get(key)
         if isinstance(old, dict) and value is None:
@@ -90,9 +89,12 @@ def overlay(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any
 
 
 def _system(document: Document, merged: Any, own: Mapping[str, Any], place: Place) -> System:
-    if own.get("finetune", {}) is None:
-        problem = "is empty: remove it, or write `finetune: {objective: none}` for no fine-tuning"
+    if not isinstance(own.get("finetune", {}), dict):
+        problem = "expected settings; for no fine-tuning, write `finetune: {objective: none}`"
         raise document.error((*place, "finetune"), problem)
+    for key in own.keys() & (Outline.model_fields if place else {"role"}):
+        problem = f"{'only the top level' if place else 'only a variant'} can set this"
+        raise document.error((*place, key), problem)
     return document.validate(System, merged, place)
 
 
@@ -114,8 +116,6 @@ def _expand_tables(document: Document, listed: Any, builtin: dict[str, Any]) -> 
 
 
 def _check_table(document: Document, place: Place, table: Table, variants: list[str]) -> None:
-    if table.name in RESERVED_TABLES:
-        raise document.error(place, f"a rule is called `{table.name}`: choose another name")
     for name in table.variants:
         if name not in variants:
             problem = f"no variant is called `{name}`; {suggest(name, variants)}"

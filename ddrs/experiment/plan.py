@@ -1,4 +1,4 @@
-"""Resolve an experiment's variants and tables into a graph of steps, and write it down."""
+"""Resolve an experiment's variants and tables into a graph of steps."""
 
 import os
 from pathlib import Path
@@ -40,15 +40,6 @@ def make_plan(experiment: Experiment, results: Path) -> tuple[Plan, Steps]:
         default_tables=experiment.default_tables,
     )
     return plan, found
-
-
-def write_plan(experiment: Experiment, results: Path) -> Plan:
-    """Write every step.json and the plan.json. Those that would not change are not touched."""
-    plan, found = make_plan(experiment, results)
-    for name, step in found.items():
-        step_folder(results, name).write(step)
-    plan.write(results / plan.name / "plan.json")
-    return plan
 
 
 class _Planner:

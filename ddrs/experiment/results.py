@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter
 
 from ddrs.experiment.schema import Column, Settings
 from ddrs.experiment.steps import Decoder, Step
-from ddrs.files import read_versioned, write_json
+from ddrs.files import holds_json, read_versioned, write_json
 
 FORMAT = 1
 _STEP: TypeAdapter[Step] = TypeAdapter(Annotated[Step, Field(discriminator="kind")])
@@ -64,8 +64,17 @@ class Plan(Settings):
     def read(cls, path: Path) -> "Plan":
         return cls.model_validate(read_versioned(path, FORMAT))
 
-    def write(self, path: Path) -> None:
-        write_json(path, {"format": FORMAT, **self.model_dump(mode="json")})
+    def write(self, results: Path) -> None:
+        write_json(self.path(results), self._stored())
+
+    def is_written(self, results: Path) -> bool:
+        return holds_json(self.path(results), self._stored())
+
+    def path(self, results: Path) -> Path:
+        return results / self.name / "plan.json"
+
+    def _stored(self) -> dict[str, Any]:
+        return {"format": FORMAT, **self.model_dump(mode="json")}
 
 
 def step_folder(results: Path, name: str) -> StepFolder:

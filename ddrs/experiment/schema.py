@@ -102,7 +102,8 @@ class Data(Settings):
         return value
 
 
-SIZES = {  # width, heads, feedforward, encoder layers, decoder layers
+DIMENSIONS = ("width", "heads", "feedforward", "encoder_layers", "decoder_layers")
+SIZES = {
     "tiny": (64, 4, 128, 2, 2),
     "small": (128, 4, 256, 2, 2),
     "medium": (256, 4, 1024, 3, 3),
@@ -136,8 +137,7 @@ class Architecture(Settings):
         size = given.pop("size")
         if not isinstance(size, str) or size not in SIZES:
             raise ValueError(f"`size` must be one of {', '.join(SIZES)}, not {size!r}")
-        names = ("width", "heads", "feedforward", "encoder_layers", "decoder_layers")
-        return dict(zip(names, SIZES[size], strict=True)) | given
+        return dict(zip(DIMENSIONS, SIZES[size], strict=True)) | given
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:

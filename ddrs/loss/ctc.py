@@ -8,6 +8,8 @@ from torch import Tensor
 
 from ddrs.loss.projection import projected_loss
 
+MASKED = -1e6  # a finite stand-in for the log of 0
+
 
 class Lattices:
     """The K lattices of each sentence, each over 1 + L columns: the blank and its own tokens."""
@@ -65,7 +67,10 @@ def reference_log_probs(
     lattices = Lattices(frames, references, lengths, blank)
     log_probs = logits.log_softmax(2, dtype=torch.promote_types(logits.dtype, torch.float32))
     index = lattices.columns[:, None, :].expand(-1, logits.shape[1], -1)
-    return lattices.log_probs(log_probs.gather(2, index))
+    emissions = log_probs.gather(2, index)
+    # At a logit of -inf, as a shortlist gives, the gradient of F.ctc_loss would be NaN.
+    found = lattices.log_probs(emissions.masked_fill(emissions.isneginf(), MASKED))
+    return found.masked_fill(found <= MASKED, -torch.inf)
 
 
 def fused_ctc(

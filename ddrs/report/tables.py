@@ -22,8 +22,8 @@ COLUMNS: dict[Column, tuple[str, str]] = {
     "compound_split_bleu": ("compound-split BLEU", "{:.1f}"),
     "latency_ms": ("latency (ms)", "{:.1f}"),
     "speedup": ("speed-up", "{:.1f}x"),
-    "reference_bleu": ("reference BLEU", "{:.1f}"),
-    "pairwise_bleu": ("pairwise BLEU", "{:.1f}"),
+    "reference_bleu": ("teachers' reference BLEU", "{:.1f}"),
+    "pairwise_bleu": ("teachers' pairwise BLEU", "{:.1f}"),
 }
 SYNTHETIC = "Synthetic data: these figures show that the workflow runs, not how well it translates."
 LATEX = str.maketrans(

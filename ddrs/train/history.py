@@ -13,6 +13,7 @@ from ddrs.train.trainer import Tally
 log = logging.getLogger(__name__)
 
 FORMAT = 1
+MOST_SKIPPED = 0.05  # share of sentences, above which the log warns
 
 
 class History:
@@ -54,3 +55,10 @@ class History:
             self._board.flush()
             shown = (f"{k} {v}" if isinstance(v, int) else f"{k} {v:.3g}" for k, v in row.items())
             log.info("%s, update %d: %s", self._label, update, ", ".join(shown))
+            if tally.counts["skipped_sentences"] > MOST_SKIPPED * tally.sentences:
+                log.warning(
+                    "%s: warning: %.0f%% of sentences have no reference that fits their frames, "
+                    "and teach nothing: raise `frames_per_token`",
+                    self._label,
+                    100 * tally.counts["skipped_sentences"] / tally.sentences,
+                )

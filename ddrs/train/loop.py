@@ -48,6 +48,9 @@ def train(step: TrainStep, folder: StepFolder, output: Path, micro_batch_tokens:
         "mixed bfloat16" if trainer.mixed else "float32",
     )
 
+    if training.warmup >= training.updates:
+        log.warning("%s: warning: all its updates are warm-up: lower `warmup`", step.label)
+
     saved = set(schedule.checkpoint_updates(training))
     with (
         History(folder.path, step.label, done) as history,
@@ -73,7 +76,7 @@ def train(step: TrainStep, folder: StepFolder, output: Path, micro_batch_tokens:
                 if update in saved:
                     checkpoints.save(trainer, update)
                 tally, started = Tally(), time.perf_counter()
-            progress.advance_to(update)
+            progress.advance()
 
     trainer.model.load_state_dict(checkpoints.average())
     save_model(trainer.model, output)

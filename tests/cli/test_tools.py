@@ -56,7 +56,7 @@ def test_scoring_and_planning_import_no_torch(lab):
 import sys, pathlib, ddrs, ddrs.cli
 from ddrs.experiment import config, plan
 path = pathlib.Path({str(lab.config())!r})
-plan.write_plan(config.load_experiment(path), path.parent / "results")
+plan.make_plan(config.load_experiment(path), path.parent / "results")
 ddrs.cli.tools.score(path, [path])
 ddrs.Translator
 assert "torch" not in sys.modules

@@ -1,4 +1,5 @@
 import tempfile
+import unicodedata
 from collections import Counter
 from pathlib import Path
 
@@ -6,7 +7,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ddrs.corpus.subwords import Moses, Subwords
+from ddrs.corpus.moses import Moses
+from ddrs.corpus.subwords import Subwords
 from ddrs.corpus.symbols import SPECIALS, UNKNOWN
 
 GERMAN = Moses("de")
@@ -34,7 +36,9 @@ def test_any_text_stays_text_and_its_codes_reload(line):
     ids = subwords.encode(line)
     assert ids == learn([line]).encode(line)
     assert all(i >= len(SPECIALS) for i in ids)
-    assert "".join(subwords.decode(ids).split()) == "".join(line.split())
+    assert "".join(subwords.decode(ids).split()) == "".join(
+        unicodedata.normalize("NFC", line).split()
+    )
 
 
 def test_a_new_word_is_spelt_and_a_new_character_is_unknown():

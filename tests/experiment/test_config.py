@@ -3,7 +3,7 @@ import re
 import pytest
 
 from ddrs import UserError
-from ddrs.experiment.config import RESERVED_TABLES, load_experiment
+from ddrs.experiment.config import load_experiment
 from tests.experiments import ROOT
 
 START = """\
@@ -92,7 +92,10 @@ def test_empty_sections_change_nothing(load):
         ("tables: [mian]", "did you mean `main`?"),
         ("tables: [main, main]", "listed twice"),
         ("tables: [{name: t, variants: [ddsr]}]", "no variant is called `ddsr`"),
-        ("tables: [{name: all, variants: [ctc]}]", "a rule is called `all`"),
+        ("finetune: none", "objective: none"),
+        ("role: teacher", "line 7: role: only a variant"),
+        ("variants: {v: {preset: base}}", "variants.v.preset: only the top level"),
+        ("variants: {teacher-2: {}}", "stands for the student's teachers"),
         ("variants: {../up: {}}", "should match pattern"),
         ("  test: {t: {source: 'http://127.0.0.1/a', target: b}}", "needs its checksum"),
         ("  test: {t: {source: a}}", "give both `source` and `target`"),
@@ -118,11 +121,9 @@ def test_a_config_needs_a_name_of_its_own(load, text, message):
         load(text, start="")
 
 
-def test_no_table_can_take_a_rules_name():
-    text = "".join(path.read_text() for path in [ROOT / "Snakefile", *ROOT.glob("rules/*.smk")])
-    assert (
-        set(re.findall(r"^(?:rule|use rule \w+ as) (\w+)", text, re.MULTILINE)) == RESERVED_TABLES
-    )
+def test_a_size_replaces_the_dimensions_below_it(load):
+    text = "student: {model: {width: 64}}\nvariants: {large: {student: {model: {size: base}}}}"
+    assert load(text).variants["large"].student.model.width == 512
 
 
 @pytest.mark.parametrize("path", [ROOT / "config.yaml", *ROOT.glob("recipes/*.yaml")], ids=str)

@@ -51,13 +51,13 @@ def test_a_reference_needs_its_length_plus_its_repeats(reference, frames, fits):
     assert logits.grad.isfinite().all()
 
 
-def test_a_masked_word_that_no_reference_has_does_no_harm():
+def test_a_masked_word_rules_out_only_the_references_that_have_it():
     logits = torch.randn(1, 4, 4).index_fill(2, torch.tensor(3), -torch.inf).requires_grad_()
-    rest = torch.tensor([4]), torch.tensor([[[1, 2, 3]]]), torch.tensor([[2]])
-    found = reference_log_probs(logits, *rest)
-    found.backward()
-    assert_close(found, reference_log_probs(logits[..., :3], *rest))
-    assert logits.grad.isfinite().all()
+    frames, references = torch.tensor([4]), torch.tensor([[[1, 2], [1, 3]]])
+    found = reference_log_probs(logits, frames, references, torch.tensor([[2, 2]]))
+    expected = reference_log_probs(logits[..., :3], frames, references, torch.tensor([[2, -1]]))
+    assert_close(found, expected)
+    assert_close(*(torch.autograd.grad(x[0, 0], logits) for x in (found, expected)))
 
 
 @pytest.mark.parametrize(

@@ -18,13 +18,11 @@ from ddrs.train.trainer import Tally, Trainer
 from tests.experiments import Lab, ddrs
 
 ROLES = {"teacher-1": "teacher", "ddrs-no-rl": "student", "ddrs": "finetune"}
-# Teachers with a random start write long sentences, which need this many frames.
-ROOMY = {"model": {"frames_per_token": 6}}
 
 
-def ready(lab, variant, student=ROOMY, **training):
+def ready(lab, variant, student=None, **training):
     """The folder of a variant's last step, with all before it done."""
-    overrides = {"student": student}
+    overrides = {"student": student or {}}
     overrides[ROLES[variant]] = overrides.get(ROLES[variant], {}) | {"training": training}
     return lab.run_inputs(lab.plan(**overrides).models[variant].model)
 
@@ -132,7 +130,8 @@ def test_the_model_is_the_mean_of_the_last_checkpoints_and_no_others_are_kept(la
 
 def test_selections_and_unalignable_references_are_recorded(lab):
     folder = ready(lab, "ddrs-no-rl", student={"model": {"frames_per_token": 4}})
-    run_step(folder.path)
+    run_step(folder.path, log=folder.path / "log")
+    assert "raise `frames_per_token`" in (folder.path / "log").read_text()
     (row,) = history(folder)
     assert row["unalignable_references"] >= 2 * row["skipped_sentences"] > 0
     taught = 1 - row["skipped_sentences"] / row["sentences"]

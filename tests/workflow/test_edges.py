@@ -61,4 +61,16 @@ def test_the_demo_does_not_leak_into_a_config_whose_paths_start_beside_it(lab):
     assert done.returncode == 0, done.stdout
     assert "results/micro/tables/main" in done.stdout
     assert "synthetic" not in done.stdout
-    assert (lab.path / "elsewhere/results/micro/plan.json").exists()
+    assert (lab.path / "elsewhere/results").exists()
+
+
+def test_a_table_may_have_a_rules_name(lab):
+    lab.config(tables=[{"name": "student", "variants": ["ctc"]}])
+    assert "results/micro/tables/student.md" in lab.snakemake("--dry-run").stdout
+
+
+def test_a_misspelt_target_gets_a_suggestion(lab):
+    lab.config()
+    done = lab.snakemake("results/micro/models/ddr")
+    assert done.returncode != 0
+    assert done.stdout.strip().endswith("did you mean `ddrs`?")

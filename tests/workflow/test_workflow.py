@@ -151,6 +151,19 @@ def test_a_forced_step_is_restored_from_its_checkpoints(finished):
     assert (output / "model.safetensors").read_bytes() == weights
 
 
+def test_a_dry_run_changes_nothing_that_a_running_job_reads(finished):
+    def orders():
+        paths = [*finished.results.glob("steps/*/step.json"), *finished.results.glob("*/plan.json")]
+        return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in paths}
+
+    before = orders()
+    finished.config(data=DATA | {"valid": {"synthetic": 9}}, finetune={"samples": 9})
+    assert jobs(finished)["finetune"] == 1
+    assert orders() == before
+    finished.config(data=DATA)
+    assert jobs(finished) == {}
+
+
 def test_a_queued_job_does_not_read_the_config(finished):
     (output,) = finished.results.glob("steps/diverge-*/output")
     shutil.rmtree(output)

@@ -27,16 +27,19 @@ small:
     subwords: {merges: 3000}
   teacher:
     model: {size: small, norm: pre}
-    training: {updates: 3000, tokens_per_update: 1000, learning_rate: 3e-3, warmup: 300,
-               schedule: linear, checkpoints: 5, average: 1}
+    training: {updates: 3000, tokens_per_update: 1000, learning_rate: 6e-3, warmup: 300,
+               schedule: linear, weight_decay: 0.1, checkpoints: 5, average: 1}
+    # At 0.6 a small teacher writes too little, and its student less still.
+    decoding: {length_penalty: 2}
     shards: 2
   student:
     model: &small-student {size: small, norm: pre, activation: relu, positions: sinusoidal,
                            init: xavier, shared_embeddings: true, frames_per_token: 2}
-    training: {updates: 2500, tokens_per_update: 1000, learning_rate: 3e-3, warmup: 300,
-               schedule: linear, dropout: 0.1, checkpoints: 5, average: 1}
+    training: {updates: 2500, tokens_per_update: 1000, learning_rate: 6e-3, warmup: 300,
+               schedule: linear, dropout: 0, weight_decay: 0.1, checkpoints: 5, average: 1}
   finetune:
-    training: {updates: 200, tokens_per_update: 1000, learning_rate: 1e-4, warmup: 20,
+    estimator: leave_one_out
+    training: {updates: 200, tokens_per_update: 1000, learning_rate: 1e-3, warmup: 20,
                schedule: linear, dropout: 0, checkpoints: 2}
 
 # The demo: a few minutes on two cores.
@@ -45,13 +48,14 @@ tiny:
     subwords: {merges: 600}
   teacher:
     model: {size: tiny, norm: pre}
-    training: {updates: 600, tokens_per_update: 500, learning_rate: 5e-3, warmup: 60,
-               schedule: linear, dropout: 0, checkpoints: 3, average: 1}
+    training: {updates: 500, tokens_per_update: 400, learning_rate: 8e-3, warmup: 50,
+               schedule: linear, dropout: 0, weight_decay: 0.1, checkpoints: 2, average: 1}
     shards: 1
   student:
     model: {<<: *small-student, size: tiny}
-    training: {updates: 600, tokens_per_update: 500, learning_rate: 5e-3, warmup: 60,
-               schedule: linear, dropout: 0, checkpoints: 3, average: 1}
+    training: {updates: 900, tokens_per_update: 400, learning_rate: 8e-3, warmup: 50,
+               schedule: linear, dropout: 0, weight_decay: 0.1, checkpoints: 3, average: 1}
   finetune:
-    training: {updates: 60, tokens_per_update: 500, learning_rate: 2e-4, warmup: 10,
+    estimator: leave_one_out
+    training: {updates: 100, tokens_per_update: 400, learning_rate: 1e-3, warmup: 10,
                schedule: linear, dropout: 0, checkpoints: 2}

@@ -32,6 +32,7 @@ def contestants(shape: Shape) -> dict[str, Callable[[], object]]:
     frames = torch.full((b,), t)
     references = torch.randint(1, v, (b, K, t // 3))
     lengths = torch.full((b, K), t // 3)
+    tokens = b * t // 3
 
     def per_reference() -> object:
         log_probs = (hidden @ weight.T).log_softmax(2).transpose(0, 1)
@@ -40,11 +41,11 @@ def contestants(shape: Shape) -> dict[str, Callable[[], object]]:
             for i in range(K)
         ]
         loss = annealed(-torch.stack(nll, 1), PROGRESS, 2 / 3).sum()
-        return torch.autograd.grad(loss, (hidden, weight))
+        return torch.autograd.grad(loss / tokens, (hidden, weight))
 
     def fused() -> object:
         loss = ddrs_loss(hidden, weight, frames, references, lengths, progress=PROGRESS)
-        return torch.autograd.grad(loss, (hidden, weight))
+        return torch.autograd.grad(loss / tokens, (hidden, weight))
 
     # The floor writes into tensors that already exist, so that it pays for no memory.
     h, w = hidden.detach().flatten(0, 1), weight.detach()

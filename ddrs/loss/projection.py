@@ -60,8 +60,11 @@ class Projection:
         grad = self._product[: len(grad)].copy_(grad).flatten(0, 1)  # [b * T, V]
         hidden = self.hidden[rows].flatten(0, 1)
         torch.mm(grad, self.weight, out=to_hidden[rows].flatten(0, 1))
+        first = rows.start == 0  # overwrites `to_weight`, which then needs no zeros
         if to_weight.dtype == grad.dtype:
-            to_weight.addmm_(grad.T, hidden)
+            to_weight.addmm_(grad.T, hidden, beta=0 if first else 1)
+        elif first:
+            to_weight.copy_(grad.T @ hidden)
         else:
             to_weight += grad.T @ hidden
 
@@ -74,12 +77,13 @@ def projected_loss(
     `columns` [B, C] are the tokens that each sentence's loss reads, and `log_probs` [b, T, C] is
     the log-softmax of `hidden[rows] @ weight.T` at them.
     """
+    assert len(hidden), "there must be a chunk to write the gradients"
     wants_grad = torch.is_grad_enabled() and (hidden.requires_grad or weight.requires_grad)
     projection = Projection(hidden, weight)
     total = hidden.new_zeros((), dtype=projection.exact_dtype)
     if wants_grad:
         to_hidden = torch.empty_like(projection.hidden)
-        to_weight = torch.zeros_like(weight, dtype=projection.exact_dtype)
+        to_weight = weight.new_empty(weight.shape, dtype=projection.exact_dtype)
 
     with torch.autocast(hidden.device.type, enabled=False):
         for rows, buffer in projection:
@@ -112,4 +116,6 @@ class _KnownGradients(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
         to_hidden, to_weight = ctx.saved_tensors
-        return to_hidden * scale, to_weight * scale, None, None, None
+        if torch._C._autograd._get_current_graph_task_keep_graph():
+            to_hidden, to_weight = to_hidden.clone(), to_weight.clone()  # they are needed again
+        return to_hidden.mul_(scale), to_weight.mul_(scale), None, None, None

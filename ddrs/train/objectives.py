@@ -44,6 +44,7 @@ def teacher_forcing(settings: steps.CrossEntropy, model: Model, batch: Batch, _:
     targets = with_end(batch.references, batch.lengths.clamp(min=0))
     inside = torch.arange(targets.shape[2], device=targets.device) <= batch.lengths[..., None]
     shares = inside / (batch.lengths >= 0).sum(1).clamp(min=1)[:, None, None]
+    inside[0, 0, 0] = True  # with a share of 0 if absent, so that a batch always has a gradient
     kept = inside.flatten().nonzero()[:, 0]
     hidden, targets, shares = (
         x.flatten(0, 2).index_select(0, kept) for x in (hidden, targets, shares)

@@ -55,6 +55,15 @@ def test_gradcheck(chunks, progress):
     )
 
 
+def test_a_retained_graph_gives_the_same_gradient_again():
+    hidden, weight, *rest = plain.lattice_case()
+    loss = ddrs_loss(hidden, weight, *rest, progress=0.5) / 7
+    first = torch.autograd.grad(loss, (hidden, weight), retain_graph=True)
+    kept = [gradient.clone() for gradient in first]
+    assert_close(torch.autograd.grad(loss, (hidden, weight)), kept)
+    assert_close(first, kept)
+
+
 def test_logits_far_past_the_range_of_exp():
     hidden, weight, *rest = plain.lattice_case()
     case = 300 * hidden, weight, *rest

@@ -80,3 +80,5 @@ def test_teacher_forcing_is_the_mean_cross_entropy_of_the_references_that_are_th
     objective = make_objective(steps.CrossEntropy(kind="cross_entropy", label_smoothing=0.1))
     expected = (one([4, 5], [7, 8, 9]) + one([4, 5], [9])) / 2 + one([6], [5, 5])
     assert_close(objective(model, batch, 0).loss, expected)
+    batch.lengths.fill_(-1)
+    assert objective(model, batch, 0).loss == 0

@@ -31,17 +31,23 @@ class Memory:
 
 def split_heads(x: Tensor, parts: int, heads: int) -> list[Tensor]:
     """[B, T, parts * D] to so many [B, H, T, D / H]."""
-    if x.device.type == "cpu" and x.dtype == torch.bfloat16:
-        x = x.float()  # torch's attention on a CPU is several times slower in bfloat16
     return [part.transpose(1, 2) for part in x.unflatten(2, (parts, heads, -1)).unbind(2)]
 
 
 def attend(queries: Tensor, memory: Memory, causal: bool = False) -> Tensor:
-    with torch.autocast("cpu", enabled=False):
+    """[B, T, D]. Causal attention needs no mask, since padding comes last."""
+    if queries.device.type == "cpu" and queries.dtype == torch.bfloat16:
+        # Here torch's fused attention is several times slower than the formula.
+        scores = (queries @ memory.keys.transpose(2, 3)).float() * queries.shape[3] ** -0.5
+        mask = torch.ones(scores.shape[2:], dtype=torch.bool).tril() if causal else memory.mask
+        if mask is not None:
+            scores = scores + torch.where(mask, 0.0, -torch.inf)
+        mixed = scores.softmax(3).bfloat16() @ memory.values
+    else:
         mixed = F.scaled_dot_product_attention(
             queries, memory.keys, memory.values, memory.mask, is_causal=causal
         )
-    return mixed.transpose(1, 2).flatten(2)  # [B, T, D]
+    return mixed.transpose(1, 2).flatten(2)
 
 
 class SelfAttention(nn.Module):

@@ -24,7 +24,9 @@ if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method:
     DDRS = f"PYTHONPATH={shlex.quote(str(Path(ddrs.__file__).parent.parent))} python -m ddrs"
 else:
     DDRS = f"{shlex.quote(sys.executable)} -m ddrs"
-RUN_STEP = "{DDRS} run-step results/steps/{wildcards.step:q} --threads {threads} --log {log:q}"
+RUN_STEP = (
+    "{params.ddrs} run-step results/steps/{wildcards.step:q} --threads {threads} --log {log:q}"
+)
 
 
 wildcard_constraints:

@@ -11,6 +11,8 @@ rule text:
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        ddrs=DDRS,
     message:
         "{wildcards.step}"
     shell:
@@ -29,6 +31,8 @@ rule prepare:
         step=named("prepare"),
     conda:
         ENVIRONMENT
+    params:
+        ddrs=DDRS,
     message:
         "{wildcards.step}"
     shell:

@@ -12,6 +12,8 @@ rule translate:
     conda:
         ENVIRONMENT
     threads: share_of_cores
+    params:
+        ddrs=DDRS,
     message:
         "{wildcards.step}"
     shell:
@@ -31,6 +33,8 @@ rule merge:
     priority: 2
     conda:
         ENVIRONMENT
+    params:
+        ddrs=DDRS,
     message:
         "{wildcards.step}"
     shell:

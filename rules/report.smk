@@ -10,6 +10,8 @@ rule score:
         step=named("score"),
     conda:
         ENVIRONMENT
+    params:
+        ddrs=DDRS,
     message:
         "{wildcards.step}"
     shell:
@@ -41,10 +43,12 @@ rule model:
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        ddrs=DDRS,
     message:
         "{output}"
     shell:
-        "{DDRS} copy-model results/{wildcards.name:q}/plan.json {wildcards.variant:q} --log {log:q}"
+        "{params.ddrs} copy-model results/{wildcards.name:q}/plan.json {wildcards.variant:q} --log {log:q}"
 
 
 rule table:
@@ -59,7 +63,9 @@ rule table:
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        ddrs=DDRS,
     message:
         "{output[0]}"
     shell:
-        "{DDRS} write-table results/{wildcards.name:q}/plan.json {wildcards.table:q} --log {log:q}"
+        "{params.ddrs} write-table results/{wildcards.name:q}/plan.json {wildcards.table:q} --log {log:q}"

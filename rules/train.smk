@@ -14,6 +14,8 @@ rule teacher:
     threads: share_of_cores
     resources:
         micro_batch_tokens=8192,
+    params:
+        ddrs=DDRS,
     message:
         "{wildcards.step}"
     shell:

@@ -42,6 +42,14 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+def link_or_copy(origin: Path, destination: Path) -> None:
+    """For a file that never changes: it takes no more room where the file system allows."""
+    try:
+        destination.hardlink_to(origin)
+    except OSError:
+        shutil.copyfile(origin, destination)
+
+
 def _flush(path: Path) -> None:
     with path.open("rb") as file:
         os.fsync(file.fileno())

@@ -4,11 +4,17 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - ctranslate2==4.9.4
+      - matplotlib==3.11.2
+      - numba==0.68.1
       - numpy==2.4.6
+      - onnx==1.24.0
+      - onnxruntime==1.32.0
       - pydantic==2.14.4
       - sacrebleu==2.6.0
       - sacremoses==0.2.0
       - safetensors==0.8.0
+      - sentencepiece==0.2.3
       - subword-nmt==0.3.8
       - tensorboard==2.22.0
       - torch==2.13.0

@@ -17,6 +17,7 @@ RESULTS = Path("results")
 NEW_PLAN = Path(".snakemake") / "new-plan"
 STEP = "results/steps/{step}"
 EXPERIMENT = "results/{name}"
+FIGURES = ["-frontier.png", "-frontier.pdf", "-batch-size.png", "-batch-size.pdf"]
 ENVIRONMENT = "../envs/ddrs.yaml"
 # Jobs use the Python that runs Snakemake, activated or not. A conda environment has its own, and
 # holds only the dependencies.
@@ -121,8 +122,10 @@ def model_folder(variant):
 
 
 def table_targets(table):
-    """The table, and the models that it measures."""
-    return [table_file(table), *map(model_folder, PLAN.tables[table].models)]
+    """The table, its figures, and the models that it measures."""
+    drawn = FIGURES if PLAN.tables[table].has_figures else []
+    figures = [RESULTS / PLAN.name / "figures" / f"{table}{suffix}" for suffix in drawn]
+    return [table_file(table), *figures, *map(model_folder, PLAN.tables[table].models)]
 
 
 def default_targets(wildcards):

@@ -24,7 +24,7 @@ use rule score as diverge with:
         step=named("diverge"),
 
 
-# Latency. The job uses one thread but takes every core, so that nothing disturbs it.
+# Timing. The job takes every core, even to use one, so that nothing disturbs it.
 use rule score as time with:
     wildcard_constraints:
         step=named("time"),
@@ -69,3 +69,23 @@ rule table:
         "{output[0]}"
     shell:
         "{params.ddrs} write-table results/{wildcards.name:q}/plan.json {wildcards.table:q} --log {log:q}"
+
+
+rule figures:
+    """Draw a speed table: time against batch size, and the frontier of quality and speed."""
+    input:
+        plan_file,
+        measures,
+    output:
+        [f"{EXPERIMENT}/figures/{{table}}{suffix}" for suffix in FIGURES],
+    log:
+        f"{EXPERIMENT}/logs/figures-{{table}}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        ddrs=DDRS,
+    message:
+        "{output[0]}"
+    shell:
+        "{params.ddrs} draw-figures results/{wildcards.name:q}/plan.json {wildcards.table:q} --log {log:q}"

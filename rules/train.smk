@@ -33,3 +33,21 @@ use rule teacher as finetune with:
     wildcard_constraints:
         step=named("finetune"),
     priority: 1
+
+
+# A lexical shortlist, from the distilled corpus.
+use rule prepare as shortlist with:
+    wildcard_constraints:
+        step=named("shortlist"),
+
+
+# An n-gram language model, from the human translations or an ARPA file.
+use rule prepare as lm with:
+    wildcard_constraints:
+        step=named("lm"),
+
+
+# A model with its shortlist and language model, whose weights are searched on the validation set.
+use rule prepare as equip with:
+    wildcard_constraints:
+        step=named("equip"),

@@ -8,7 +8,8 @@ from tests.experiments import Lab
 
 settings.register_profile("ddrs", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("ddrs")
-torch.set_num_threads(1)
+
+EQUIPPED = {"shortlist": {"frequent": 20, "per_token": 20}, "lm": {}, "decoding": {"beam": 8}}
 
 
 def pytest_runtest_setup(item):
@@ -19,6 +20,7 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch):
     torch.manual_seed(0)
+    torch.set_num_threads(1)
     for name in [name for name in os.environ if name.startswith("DDRS_")]:
         monkeypatch.delenv(name)
 
@@ -39,5 +41,6 @@ def trained(tmp_path_factory):
         teacher=role | {"decoding": {"beam": 3}, "shards": 1},
         student=role,
         references=[{"teachers": 1}],
+        variants={"equipped": {"student": EQUIPPED, "finetune": {"objective": "none"}}},
     )
-    return {name: lab.model(plan, name) for name in ("teacher-1", "ctc")}
+    return {name: lab.model(plan, name) for name in ("teacher-1", "ctc", "equipped")}

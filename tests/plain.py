@@ -1,11 +1,15 @@
 """The plain versions that the tuned paths are held against, and random models to try them on."""
 
+import random
 from collections import defaultdict
 from itertools import groupby, product
 
 import torch
 import torch.nn.functional as F
 
+from ddrs.corpus.symbols import SPECIALS
+from ddrs.decode.lm import table
+from ddrs.decode.lm.kneser_ney import estimate
 from ddrs.experiment.schema import Architecture
 from ddrs.model.folder import Blueprint
 from ddrs.model.transformer import build_model
@@ -78,3 +82,22 @@ def padded(sentences):
         [[*ids, *[0] * (width - len(ids))] for ids in sentences], dtype=torch.long
     )
     return tokens, torch.tensor([len(ids) for ids in sentences])
+
+
+def zipf_sentences(count, vocabulary, seed=0):
+    rng, words = random.Random(seed), range(len(SPECIALS), vocabulary)
+    weights = [1 / rank**1.3 for rank in range(1, len(words) + 1)]
+    return [rng.choices(words, weights, k=rng.randint(1, 8)) for _ in range(count)]
+
+
+def estimated_lm(folder, sentences, vocabulary, order):
+    symbols = [*SPECIALS, *map(str, range(len(SPECIALS), vocabulary))]
+    estimate(sentences, sum(map(len, sentences)), symbols, order, folder)
+    return table.NgramTable.load(folder)
+
+
+def lm_log10(lm, history, word):
+    context = table.first_context(lm.order)
+    for earlier in history:
+        table.next_context(context, earlier, context)
+    return table.log_prob(lm.slots, context, word)

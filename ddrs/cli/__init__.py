@@ -10,14 +10,14 @@ from ddrs.errors import UserError
 from ddrs.progress import log_to
 
 app = typer.Typer(
-    help="Translate with and score DDRS models. To train them, run the Snakemake workflow.",
+    help="Use DDRS models. To train them, run the Snakemake workflow.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for tool in (tools.translate, tools.score):
+for tool in (tools.translate, tools.score, tools.export, tools.speed):
     app.command()(tool)
-for job in (jobs.run_step, jobs.copy_model, jobs.write_table):
+for job in (jobs.run_step, jobs.copy_model, jobs.write_table, jobs.draw_figures):
     app.command(rich_help_panel="Jobs of the workflow")(job)
 
 

@@ -51,7 +51,7 @@ def run_step(
 
     started = time.perf_counter()
     with atomic_folder(folder.output) as output:
-        _run(step, folder, output, micro_batch_tokens)
+        _run(step, folder, output, threads, micro_batch_tokens)
         record = {
             "format": RECORD_FORMAT,
             "seconds": time.perf_counter() - started,  # of the attempt that finished
@@ -62,7 +62,9 @@ def run_step(
         write_json(folder.path / "record.json", record)
 
 
-def _run(step: "Step", folder: "StepFolder", output: Path, micro_batch_tokens: int) -> None:
+def _run(
+    step: "Step", folder: "StepFolder", output: Path, threads: int | None, micro_batch_tokens: int
+) -> None:
     match step.kind:
         case "text":
             from ddrs.corpus.text import import_text
@@ -76,10 +78,22 @@ def _run(step: "Step", folder: "StepFolder", output: Path, micro_batch_tokens: i
             from ddrs.train.loop import train
 
             train(step, folder, output, micro_batch_tokens)
+        case "shortlist":
+            from ddrs.train.shortlist import make_shortlist
+
+            make_shortlist(step, folder, output)
+        case "lm":
+            from ddrs.train.equip import make_lm
+
+            make_lm(step, folder, output)
+        case "equip":
+            from ddrs.train.equip import equip
+
+            equip(step, folder, output)
         case "translate":
             from ddrs.distill.shards import translate_shard
 
-            translate_shard(step, folder, output)
+            translate_shard(step, folder, output, threads)
         case "merge":
             from ddrs.distill.merge import merge
 
@@ -87,15 +101,15 @@ def _run(step: "Step", folder: "StepFolder", output: Path, micro_batch_tokens: i
         case "score":
             from ddrs.report.measure import score
 
-            score(step, folder, output)
+            score(step, folder, output, threads)
         case "diverge":
             from ddrs.report.measure import diverge
 
             diverge(step, folder, output)
         case "time":
-            from ddrs.report.measure import latency
+            from ddrs.report.measure import speed
 
-            latency(step, folder, output)
+            speed(step, folder, output)
 
 
 def copy_model(plan: PlanFile, variant: str, log: LogFile = None) -> None:
@@ -118,6 +132,18 @@ def write_table(plan: PlanFile, table: str, log: LogFile = None) -> None:
     planned = _look_up(Plan.read(plan).tables, table, plan)
     measured = MeasuredTable.gather(planned, plan.absolute().parent.parent)
     measured.write(plan.parent / "tables", table)
+
+
+def draw_figures(plan: PlanFile, table: str, log: LogFile = None) -> None:
+    """Draw a speed table's figures in results/NAME/figures."""
+    from ddrs.experiment.results import Plan
+    from ddrs.report import figures
+    from ddrs.report.tables import MeasuredTable
+
+    log_to(log)
+    planned = _look_up(Plan.read(plan).tables, table, plan)
+    measured = MeasuredTable.gather(planned, plan.absolute().parent.parent)
+    figures.draw_figures(measured, plan.parent / "figures", table)
 
 
 def _look_up(entries: dict[str, Entry], name: str, plan: Path) -> Entry:

@@ -11,19 +11,37 @@ from ddrs.corpus.read import decode_lines, read_aligned
 from ddrs.decode.batching import BATCH_SIZE, windows
 from ddrs.errors import UserError
 
+Model = Annotated[Path, Argument(help="A model folder: results/NAME/models/VARIANT.")]
+Beam = Annotated[int | None, Option(min=1, help="Beam width, if not the model's own.")]
+Engine = Annotated[str, Option(help="auto, torch, onnx (CTC) or ctranslate2 (autoregressive).")]
+Precision = Annotated[str, Option(help="auto, int8 (CPU), float16 (GPU) or float32.")]
+Shortlist = Annotated[bool, Option(help="Use the model's shortlist, if it has one.")]
+
 
 def translate(
-    model: Annotated[Path, Argument(help="A model folder: results/NAME/models/VARIANT.")],
-    beam: Annotated[int | None, Option(min=1, help="Beam width, if not the model's own.")] = None,
+    model: Model,
+    beam: Beam = None,
     batch_size: Annotated[
         int, Option(min=1, help="Sentences in a batch. With 1, each line is answered at once.")
     ] = BATCH_SIZE,
     threads: Annotated[int | None, Option(min=1, help="CPU threads, if not all.")] = None,
+    engine: Engine = "auto",
+    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    precision: Precision = "auto",
+    shortlist: Shortlist = True,
 ) -> None:
     """Translate raw text from standard input to standard output, line for line."""
     from ddrs.decode.translator import Translator
 
-    translator = Translator.load(model, beam=beam, threads=threads)
+    translator = Translator.load(
+        model,
+        beam=beam,
+        shortlist=shortlist,
+        threads=threads,
+        engine=engine,
+        device=device,
+        precision=precision,
+    )
     lines = decode_lines(sys.stdin.buffer, "standard input")
     for window in windows(lines, 1 if sys.stdin.isatty() else batch_size):
         for translation in translator.translate(window, batch_size=batch_size):
@@ -48,3 +66,43 @@ def score(
     else:
         print(f"BLEU {word_level.value:6.2f}  {word_level.signature}")
         print(f"chrF {character_level.value:6.2f}  {character_level.signature}")
+
+
+def export(
+    model: Model,
+    output: Annotated[Path, Argument(help="A new folder.")],
+    precision: Precision = "auto",
+) -> None:
+    """Write a model for a service: it starts fast, and translates without torch."""
+    from ddrs.decode.export import export_model
+
+    print(f"{output}: for {export_model(model, output, precision)}")
+
+
+def speed(
+    models: Annotated[list[Path], Argument(help="Model folders. The first is the baseline.")],
+    source: Annotated[Path, Option(help="Raw text to translate.")],
+    references: Annotated[
+        list[Path] | None, Option("--ref", help="A reference, for the timed output's BLEU.")
+    ] = None,
+    scenarios: Annotated[
+        list[str] | None,
+        Option(
+            "--scenario",
+            help="gpu, all-cores or one-core, then -latency, -batched or -batch-N. "
+            "Repeat it for more. The default is Helcl's five.",
+        ),
+    ] = None,
+    repeats: Annotated[int, Option(min=1, help="Timed runs for each row.")] = 3,
+    beam: Beam = None,
+    engine: Engine = "auto",
+    precision: Precision = "auto",
+    shortlist: Shortlist = True,
+    as_csv: Annotated[bool, Option("--csv", help="Print unrounded figures as CSV.")] = False,
+) -> None:
+    """Time models from raw text to raw text, and print a table."""
+    from ddrs.report.comparison import compare
+
+    options = {"beam": beam, "engine": engine, "precision": precision, "shortlist": shortlist}
+    table = compare(models, options, scenarios, source, references or [], repeats)
+    print(table.csv() if as_csv else table.markdown(), end="")

@@ -1,14 +1,13 @@
-"""The prepare step: tokenise, learn subwords, filter by length, and store, all as a stream."""
+"""The prepare step: learn subwords, filter by length, and store, all as a stream."""
 
 import logging
 from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryFile
 
-from ddrs.corpus import store, text
-from ddrs.corpus.moses import Moses
-from ddrs.corpus.read import read_lines
-from ddrs.corpus.subwords import Subwords
+from ddrs.corpus import pieces, store, text
+from ddrs.corpus.bpe import MosesBPE
 from ddrs.errors import UserError
 from ddrs.experiment.results import StepFolder
 from ddrs.experiment.schema import Clean
@@ -18,39 +17,41 @@ log = logging.getLogger(__name__)
 
 
 def prepare(step: PrepareStep, folder: StepFolder, output: Path) -> None:
-    raw = folder.output_of(step.text)
-    source, target = Moses(step.source_language), Moses(step.target_language)
+    def pairs() -> Iterator[tuple[str, ...]]:
+        return text.read_text(folder.output_of(step.text))
+
+    subwords: MosesBPE | pieces.SentencePieces
+    languages = step.source_language, step.target_language
+    if step.subwords.kind == "moses-bpe":
+        subwords = MosesBPE.learn(pairs(), step.subwords.merges, languages)
+        encode_target = subwords.encode_target
+    else:
+        stride = 2 * sum(1 for _ in pairs()) // pieces.MOST_LINES + 1
+        lines = chain.from_iterable(islice(pairs(), 0, None, stride))
+        subwords = pieces.SentencePieces.learn(lines, step.subwords.size, languages)
+        encode_target = subwords.encode
+    subwords.save(output)
+
     counts: Counter[str] = Counter()
-
-    with TemporaryFile(dir=output) as tokenised:
-        words: Counter[str] = Counter()
-        for source_line, target_line in text.read_text(raw):
-            pair = source.tokenise(source_line), target.tokenise(target_line)
-            words.update(pair[0] + pair[1])
-            tokenised.write(f"{' '.join(pair[0])}\t{' '.join(pair[1])}\n".encode())
-        subwords = Subwords.learn(source, target, words, step.subwords.merges)
-        subwords.save(output)
-
-        tokenised.seek(0)
-        with (
-            store.sentence_writer(output / store.SOURCE) as add_source,
-            store.sentence_writer(store.reference_stem(output, 0)) as add_target,
-            (output / text.SOURCE).open("wb") as kept,
-        ):
-            for line, row in zip(read_lines(raw / text.SOURCE), tokenised, strict=True):
-                ids = [subwords.segment(side.split()) for side in row.decode().split("\t")]
-                verdict = _verdict(len(ids[0]), len(ids[1]), step.clean)
-                counts[verdict] += 1
-                if verdict == "kept":
-                    add_source(ids[0])
-                    add_target(ids[1])
-                    kept.write(f"{line}\n".encode())
+    with (
+        store.sentence_writer(output / store.SOURCE) as add_source,
+        store.sentence_writer(store.reference_stem(output, 0)) as add_target,
+        (output / text.SOURCE).open("wb") as kept,
+    ):
+        for source, target in pairs():
+            ids = subwords.encode(source), encode_target(target)
+            verdict = _verdict(len(ids[0]), len(ids[1]), step.clean)
+            counts[verdict] += 1
+            if verdict == "kept":
+                add_source(ids[0])
+                add_target(ids[1])
+                kept.write(f"{source}\n".encode())
 
     summary = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
     if not counts["kept"]:
         raise UserError(f"the corpus is empty after filtering ({summary}): loosen data.clean")
     store.describe_corpus(output, 1, step.clean.max_length, counts)
-    log.info("%s: %d subwords; pairs: %s", step.label, len(subwords), summary)
+    log.info("%s: %d subwords; pairs: %s", step.label, len(subwords.symbols), summary)
 
 
 def _verdict(source: int, target: int, clean: Clean) -> str:

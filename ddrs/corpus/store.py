@@ -24,24 +24,24 @@ Integers = NDArray[np.int64]
 
 class Sentences:
     def __init__(self, stem: Path) -> None:
-        self._tokens = _map(stem.with_suffix(".tokens"), "<i4")
-        self._offsets = _map(stem.with_suffix(".offsets"), "<i8")
-        if not len(self._offsets) or self._offsets[-1] != len(self._tokens):
+        self.tokens = _map(stem.with_suffix(".tokens"), "<i4")
+        self.offsets = _map(stem.with_suffix(".offsets"), "<i8")
+        if not len(self.offsets) or self.offsets[-1] != len(self.tokens):
             raise UserError(f"{stem}.tokens is damaged: delete {stem.parent} to have it made again")
-        self.lengths: Integers = np.diff(self._offsets)
+        self.lengths: Integers = np.diff(self.offsets)
 
     def __len__(self) -> int:
         return len(self.lengths)
 
     def __getitem__(self, index: int) -> list[int]:
-        return self._tokens[self._offsets[index] : self._offsets[index + 1]].tolist()
+        return self.tokens[self.offsets[index] : self.offsets[index + 1]].tolist()
 
     def padded(self, indices: Integers, width: int) -> Integers:
         """[len(indices), width] ids, padded with blanks."""
         positions = np.arange(width)
         inside = positions < self.lengths[indices, None]
         ids = np.full(inside.shape, BLANK, np.int64)
-        ids[inside] = self._tokens[(self._offsets[indices, None] + positions)[inside]]
+        ids[inside] = self.tokens[(self.offsets[indices, None] + positions)[inside]]
         return ids
 
 

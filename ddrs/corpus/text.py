@@ -18,7 +18,7 @@ SOURCE, TARGET = "source.txt", "target.txt"
 def import_text(step: TextStep, folder: StepFolder, output: Path) -> None:
     pairs: Iterator[tuple[str, ...]]
     if step.text.source and step.text.target:
-        paths = [_locate(file, folder) for file in (step.text.source, step.text.target)]
+        paths = [locate(file, folder) for file in (step.text.source, step.text.target)]
         pairs, origin = read_aligned(*paths), " and ".join(map(str, paths))
     else:
         assert step.part and step.text.synthetic
@@ -39,7 +39,8 @@ def read_text(output: Path) -> Iterator[tuple[str, ...]]:
     return read_aligned(output / SOURCE, output / TARGET)
 
 
-def _locate(file: File, folder: StepFolder) -> Path:
+def locate(file: File, folder: StepFolder) -> Path:
+    """Where a planned file is, once it is downloaded and checked."""
     assert file.sha256
     if file.url:
         return fetch(file.url, file.sha256, folder.path.parent.parent / "downloads")

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
-Search = Callable[[Sequence[list[int]]], list[list[int]]]
+Batch = Sequence[list[int]]
 
 BATCH_SIZE = 64
 # However many sentences a batch may have, its padded size stays under this many times that.
@@ -14,18 +14,17 @@ TOKENS_PER_SENTENCE = 64
 WINDOW_BATCHES = 64
 
 
-def in_sorted_batches(search: Search, sources: Sequence[list[int]], size: int) -> list[list[int]]:
-    """An empty source has an empty translation, and reaches no model."""
-    outputs: list[list[int]] = [[] for _ in sources]
+def in_sorted_batches(
+    run: Callable[[Sequence[Batch]], Iterable[Item]], sources: Batch, size: int
+) -> dict[int, Item]:
+    """What `run` yields for each source, by the source's index. An empty one reaches no model."""
     order = sorted((i for i, ids in enumerate(sources) if ids), key=lambda i: -len(sources[i]))
-    start = 0
+    batches, start = [], 0
     while start < len(order):
         fitting = size * TOKENS_PER_SENTENCE // len(sources[order[start]])
-        batch = order[start : start + max(1, min(size, fitting))]
-        for i, output in zip(batch, search([sources[i] for i in batch]), strict=True):
-            outputs[i] = output
-        start += len(batch)
-    return outputs
+        batches.append([sources[i] for i in order[start : start + max(1, min(size, fitting))]])
+        start += len(batches[-1])
+    return dict(zip(order, run(batches), strict=True)) if order else {}
 
 
 def windows(items: Iterable[Item], batch_size: int) -> Iterator[list[Item]]:

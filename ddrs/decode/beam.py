@@ -3,19 +3,23 @@
 import torch
 from torch import Tensor
 
-from ddrs.corpus.symbols import BEGIN, BLANK, END, UNKNOWN
+from ddrs.corpus.symbols import BEGIN, END, UNWRITTEN
 from ddrs.experiment.schema import Decoding
 from ddrs.model.folder import output_limit
 from ddrs.model.transformer import Autoregressive
 
 
 def beam_search(
-    model: Autoregressive, source: Tensor, lengths: Tensor, decoding: Decoding
+    model: Autoregressive,
+    source: Tensor,
+    lengths: Tensor,
+    decoding: Decoding,
+    allowed: Tensor | None = None,
 ) -> list[list[int]]:
-    """Each sentence's best translation, which is never empty.
+    """Each sentence's best translation, which is never empty, in the subwords of a [B, V] mask.
 
-    A hypothesis ends when its end mark is among the `beam` best candidates, and scores its
-    log-probability over length ** length_penalty. A sentence leaves the batch with `beam` of them.
+    A hypothesis among the `beam` best ends with an end mark or at its sentence's limit, and scores
+    its log-probability over length ** length_penalty. A sentence leaves with `beam` of them.
     """
     beam, device = decoding.beam, source.device
     cache = model.start(source, lengths, beam)
@@ -28,19 +32,24 @@ def beam_search(
 
     while live:
         written = tokens.shape[1] - 1
-        log_probs = model.step(tokens[:, -1], cache).log_softmax(1).view(len(live), beam, -1)
-        _forbid(log_probs, written, limits)
+        logits = model.step(tokens[:, -1], cache).view(len(live), beam, -1)
+        logits[..., UNWRITTEN] = -torch.inf
+        if allowed is not None:
+            logits.masked_fill_(~allowed[live, None], -torch.inf)
+        log_probs = logits.log_softmax(2, torch.promote_types(logits.dtype, torch.float32))
+        if not written:
+            log_probs[..., END] = -torch.inf
         # Twice the beam, so that enough go on even if the better half all end.
         scores, parents, words = _best_candidates(log_probs, scores, 2 * beam)
         parents += beam * torch.arange(len(live), device=device)[:, None]
 
-        ends = words == END
+        ends = (words == END) | (limits <= written + 1)[:, None]
         row, rank = (ends & scores.isfinite())[:, :beam].nonzero(as_tuple=True)
         finals = scores[row, rank] / (written + 1) ** decoding.length_penalty
-        outputs = tokens[parents[row, rank], 1:]
+        outputs = torch.cat([tokens[parents[row, rank], 1:], words[row, rank, None]], 1)
         for i, score, output in zip(row.tolist(), finals.tolist(), outputs.tolist(), strict=True):
             if len(ended[live[i]]) < beam:
-                ended[live[i]].append((score, output))
+                ended[live[i]].append((score, output[:-1] if output[-1] == END else output))
 
         scores, chosen = scores.masked_fill(ends, -torch.inf).topk(beam)
         parents, words = parents.gather(1, chosen), words.gather(1, chosen)
@@ -54,14 +63,6 @@ def beam_search(
         tokens = torch.cat([tokens[parents.flatten()], words.view(-1, 1)], 1)
 
     return [max(hypotheses, key=lambda hypothesis: hypothesis[0])[1] for hypotheses in ended]
-
-
-def _forbid(log_probs: Tensor, written: int, limits: Tensor) -> None:
-    """No control symbols, no end before the first token, and nothing but the end at the limit."""
-    for symbol in (BLANK, BEGIN, UNKNOWN) if written else (BLANK, BEGIN, UNKNOWN, END):
-        log_probs[..., symbol] = -torch.inf
-    if (full := limits <= written).any():
-        log_probs[full, :, END + 1 :] = -torch.inf
 
 
 def _best_candidates(

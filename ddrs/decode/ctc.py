@@ -1,17 +1,32 @@
-"""One-pass decoding: the likeliest symbol of every frame, collapsed."""
+"""One-pass decoding in torch, from a CTC model's [B, T, D] states. `allowed` is a [B, V] mask."""
 
+import torch
 from torch import Tensor
 
 from ddrs.corpus.symbols import BLANK
 from ddrs.loss.ctc import collapse
 from ddrs.loss.projection import Projection
-from ddrs.model.transformer import CTC
 
 
-def greedy_search(model: CTC, source: Tensor, lengths: Tensor) -> list[list[int]]:
-    hidden, frames = model(source, lengths)
-    alignments = source.new_empty(hidden.shape[:2])
-    for rows, logits in Projection(hidden, model.output_weight):
-        alignments[rows] = logits.max(2).indices
-    tokens, counts = collapse(alignments[:, None], frames, BLANK)
+def best_symbols(
+    hidden: Tensor, weight: Tensor, allowed: Tensor | None, count: int
+) -> tuple[Tensor, Tensor]:
+    """The [B, T, count] best logits, in falling order, and their ids."""
+    shape = (*hidden.shape[:2], min(count, len(weight)))
+    values = hidden.new_empty(shape, dtype=torch.float32)
+    ids = hidden.new_empty(shape, dtype=torch.long)
+    for rows, logits in Projection(hidden, weight):
+        if allowed is not None:
+            logits.masked_fill_(~allowed[rows, None], -torch.inf)
+        best = logits.max(2, keepdim=True) if count == 1 else logits.topk(shape[2])
+        values[rows], ids[rows] = best
+    return values, ids
+
+
+def greedy_search(
+    hidden: Tensor, weight: Tensor, frames: Tensor, allowed: Tensor | None = None
+) -> list[list[int]]:
+    """The likeliest symbol of every frame, collapsed."""
+    _, ids = best_symbols(hidden, weight, allowed, 1)
+    tokens, counts = collapse(ids.transpose(1, 2), frames, BLANK)
     return [ids[:n] for ids, n in zip(tokens[:, 0].tolist(), counts[:, 0].tolist(), strict=True)]

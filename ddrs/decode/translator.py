@@ -1,23 +1,31 @@
 """Raw text in, raw text out."""
 
+import math
 import os
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ddrs.corpus.subwords import Subwords
-from ddrs.decode.batching import BATCH_SIZE, Search, in_sorted_batches, windows
+from ddrs.corpus.subwords import Subwords, load_subwords
+from ddrs.decode.batching import BATCH_SIZE, Batch, in_sorted_batches, windows
+from ddrs.decode.engines.backend import Backend, Engine
+from ddrs.decode.engines.choice import AUTO, load_engine
+from ddrs.decode.long_lines import encode_in_parts
 from ddrs.errors import UserError
 from ddrs.model.folder import ModelSettings
 
 
 class Translator:
-    """Translates with a model folder: `Translator.load(path).translate(lines)`."""
+    """Translates with a model folder: `Translator.load(path).translate(lines)`.
 
-    def __init__(self, subwords: Subwords, search: Search, max_length: int, hardware: str) -> None:
+    Several threads may share one. `engine`, `device` and `precision` say what it runs on.
+    """
+
+    def __init__(
+        self, subwords: Subwords, max_length: int, engine: Engine, backend: Backend
+    ) -> None:
         """For the package's own use. Call `load`."""
-        self._subwords, self._search, self._max_length = subwords, search, max_length
-        self.hardware = hardware
+        self._subwords, self._max_length, self._engine = subwords, max_length, engine
+        self.engine, self.device, self.precision = backend.engine, backend.device, backend.precision
 
     @classmethod
     def load(
@@ -26,47 +34,61 @@ class Translator:
         *,
         beam: int | None = None,
         length_penalty: float | None = None,
+        shortlist: bool = True,
         threads: int | None = None,
+        engine: str = AUTO,
+        device: str = AUTO,
+        precision: str = AUTO,
     ) -> "Translator":
-        """Load a model folder, onto a GPU if there is one.
+        """Load a model folder into the fastest engine that works.
 
         Args:
-            beam: the beam width, if not the model's own. A CTC model takes only 1.
-            length_penalty: beam search divides scores by length to this power.
-            threads: how many CPU threads torch uses, in the whole process.
+            beam: the beam width, if not the model's own. At 1, a CTC model's LM is not used.
+            length_penalty: an autoregressive beam search divides scores by length to this power.
+            shortlist: whether to use the model's shortlist, if it has one.
+            threads: how many CPU threads to use, if not all that this process may.
+            engine: `torch`, `onnx` (CTC models) or `ctranslate2` (autoregressive ones).
+            device: `cpu` or `cuda`.
+            precision: `int8`, `float16` or `float32`.
         """
         _check_positive(beam=beam, threads=threads)
+        if length_penalty is not None and not 0 <= length_penalty < math.inf:
+            raise UserError(f"length_penalty must be at least 0, not {length_penalty}")
         folder = Path(path)
-        settings = ModelSettings.read(folder)
+        stored = ModelSettings.read(folder)
         asked = {"beam": beam, "length_penalty": length_penalty}
         given = {name: value for name, value in asked.items() if value is not None}
-        decoding = settings.decoding.model_copy(update=given)
-        if settings.blueprint.architecture.kind == "ctc" and decoding.beam > 1:
-            raise UserError(f"{folder} is a CTC model, which decodes greedily: its beam must be 1")
-        subwords = Subwords.load(folder)
-        if len(subwords) != settings.blueprint.vocabulary:
+        decoding = stored.decoding.model_copy(update=given)
+        settings = stored.model_copy(
+            update={"decoding": decoding, "shortlist": shortlist and stored.shortlist}
+        )
+        subwords = load_subwords(folder)
+        if len(subwords.symbols) != settings.blueprint.vocabulary:
             raise UserError(f"{folder}: the vocabulary does not fit the model. Copy it again.")
-
-        from ddrs.decode.torch_engine import TorchEngine
-
-        engine = TorchEngine.load(folder, decoding, threads)
-        return cls(subwords, engine.translate, settings.blueprint.max_length, engine.hardware)
+        loaded = load_engine(folder, settings, Backend(engine, device, precision), threads)
+        return cls(subwords, settings.blueprint.max_length, *loaded)
 
     def translate(self, lines: Iterable[str], *, batch_size: int = BATCH_SIZE) -> list[str]:
         """One translation for each line, in order. An empty line stays empty.
 
-        A line too long for the model is translated in parts, cut after sentences where possible.
+        A line too long for the model is translated sentence by sentence.
         """
         if isinstance(lines, str):
             raise TypeError("translate takes a list of lines: write translate([line])")
         _check_positive(batch_size=batch_size)
-        subwords, translations = self._subwords, []
+        translations = []
         for window in windows(lines, batch_size):
-            parts = [subwords.split(subwords.encode(line), self._max_length) for line in window]
+            parts = [encode_in_parts(x, self._subwords.encode, self._max_length) for x in window]
             sources = [part for line in parts for part in line]
-            outputs = map(subwords.decode, in_sorted_batches(self._search, sources, batch_size))
-            translations += [" ".join(filter(None, islice(outputs, len(line)))) for line in parts]
+            outputs, start = in_sorted_batches(self._as_text, sources, batch_size), 0
+            for line in parts:
+                texts = (outputs.get(i) for i in range(start, start + len(line)))
+                translations.append(" ".join(filter(None, texts)))
+                start += len(line)
         return translations
+
+    def _as_text(self, batches: Sequence[Batch]) -> Iterator[str]:
+        return map(self._subwords.decode, self._engine.translate(batches))
 
 
 def _check_positive(**values: int | None) -> None:

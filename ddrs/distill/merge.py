@@ -5,8 +5,9 @@ import shutil
 from itertools import chain
 from pathlib import Path
 
-from ddrs.corpus import store, subwords, text
+from ddrs.corpus import store, text
 from ddrs.corpus.read import read_lines
+from ddrs.corpus.subwords import load_subwords
 from ddrs.errors import UserError
 from ddrs.experiment.results import StepFolder
 from ddrs.experiment.steps import MergeStep
@@ -42,8 +43,9 @@ def merge(step: MergeStep, folder: StepFolder, output: Path) -> None:
             # White space of any kind becomes a space, so that none can break a row or a column.
             tsv.write("\t".join(" ".join(cell.split()) for cell in row).encode() + b"\n")
 
-    for file in (*origin.glob(f"{store.SOURCE}.*"), *(origin / name for name in subwords.FILES)):
+    for file in origin.glob(f"{store.SOURCE}.*"):
         shutil.copyfile(file, output / file.name)
+    load_subwords(origin).save(output)
     counts = {"kept": len(corpus), "empty references": empty}
     store.describe_corpus(output, len(teachers), corpus.max_length, counts)
     log.info("%s: %d sentences, %d empty references", step.label, len(corpus), empty)

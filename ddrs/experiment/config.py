@@ -12,6 +12,8 @@ from ddrs.experiment.schema import DIMENSIONS, Outline, System, Table
 HERE = Path(__file__).parent
 # These name things outside the config, so a variant replaces them whole.
 ATOMIC = {"train", "valid", "test"}
+# These sections are switched off by `null`.
+OPTIONAL = {"shortlist", "lm"}
 # An experiment's folder lies beside these.
 RESERVED_NAMES = {"steps", "downloads"}
 
@@ -43,7 +45,9 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
     head["variants"] = {} if head.get("variants") is None else head["variants"]
     # The System comes first, so that a misspelt top-level key is told as such.
     preset = presets.get(str(head.get("preset", Outline.model_fields["preset"].default)), {})
-    base = reduce(overlay, [presets["base"], preset, content])
+    preset = overlay(presets["base"], preset)
+    builtin_variants = overlay(builtin["variants"], preset.pop("variants", {}))
+    base = overlay(preset, content)
     system = _system(document, base, content, ())
     outline = document.validate(Outline, head)
     if outline.name in RESERVED_NAMES:
@@ -56,7 +60,7 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
     for name in outline.variants.keys() & {"teachers", *teachers}:
         problem = "this name stands for the student's teachers: choose another, or set `teacher`"
         raise document.error(("variants", name), problem)
-    known = teachers | builtin["variants"]
+    known = teachers | builtin_variants
     variants = {}
     for name in known | outline.variants:
         own = outline.variants.get(name, {})
@@ -80,7 +84,7 @@ def overlay(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any
     merged = {k: v for k, v in below.items() if not (k in DIMENSIONS and "size" in above)}
     for key, value in above.items():
         old = merged.get(key)
-        if isinstance(old, dict) and value is None:
+        if isinstance(old, dict) and value is None and key not in OPTIONAL:
             continue
         if isinstance(old, dict) and isinstance(value, dict) and key not in ATOMIC:
             value = overlay(old, value)

@@ -1,9 +1,13 @@
-"""What machine this is, as far as timings are concerned."""
+"""What machine this is, and how much of it this process may use."""
 
+import ctypes
 import os
 import platform
 import re
+from contextlib import suppress
 from pathlib import Path
+
+CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def processor() -> str:
@@ -14,6 +18,33 @@ def processor() -> str:
         return platform.processor() or platform.machine()
     # Virtual machines often give several generations one name.
     return f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"
+
+
+def available_cores() -> int:
+    """The cores that this process may run on, or its container's CPU limit if that is less."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limits = [cores or 1]
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []:
+        _, controllers, path = line.split(":", 2)
+        names = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+        for group in (Path(path), *Path(path).parents):
+            folder = CGROUPS / controllers / group.relative_to("/")
+            with suppress(OSError, ValueError):  # no such file, or "max"
+                quota, period = map(int, " ".join((folder / n).read_text() for n in names).split())
+                limits += [max(1, quota // period)] * (quota > 0)
+    return min(limits)
+
+
+def gpu_name() -> str | None:
+    """The first CUDA device that this process may use. It asks the driver, and imports nothing."""
+    try:
+        cuda = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return None
+    device, name = ctypes.c_int(), ctypes.create_string_buffer(256)
+    if cuda.cuInit(0) or cuda.cuDeviceGet(ctypes.byref(device), 0):
+        return None
+    return None if cuda.cuDeviceGetName(name, len(name), device) else name.value.decode()
 
 
 def machine_label() -> str:

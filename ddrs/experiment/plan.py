@@ -1,4 +1,4 @@
-"""Resolve an experiment's variants and tables into a graph of steps."""
+"""Resolve an experiment's variants into a graph of steps."""
 
 import os
 from pathlib import Path
@@ -7,49 +7,44 @@ from typing import Literal
 from ddrs.experiment import steps
 from ddrs.experiment.checksums import Checksums
 from ddrs.experiment.config import Experiment
-from ddrs.experiment.machine import machine_label
-from ddrs.experiment.results import Plan, PlannedTable, Row, step_folder
-from ddrs.experiment.schema import Decoding, File, Role, Student, Table, Text
+from ddrs.experiment.results import Plan, step_folder
+from ddrs.experiment.schema import Decoding, File, Role, Student, Text
 from ddrs.experiment.steps import Decoder, Step
+from ddrs.experiment.tables import Add, Subject, plan_table
 
 Steps = dict[str, Step]
-
-SCORED = {"bleu", "chrf", "compound_split_bleu"}
-TIMED = {"latency_ms", "speedup"}
-COMPARED = {"reference_bleu", "pairwise_bleu"}
 
 
 def make_plan(experiment: Experiment, results: Path) -> tuple[Plan, Steps]:
     found: Steps = {}
     checksums = Checksums(results / ".checksums.json")
-    planners = {
-        variant: _Planner(experiment, variant, results, checksums, found)
+
+    def add(step: Step) -> str:
+        name = step.name
+        found.setdefault(name, step)
+        return name
+
+    subjects = {
+        variant: _Planner(experiment, variant, results, checksums, add).subject
         for variant in experiment.variants
     }
     plan = Plan(
         name=experiment.name,
-        models={variant: planner.decoder for variant, planner in planners.items()},
-        tables={
-            name: PlannedTable(
-                columns=table.columns,
-                rows=[row for variant in table.variants for row in planners[variant].rows(table)],
-                models=table.variants if (SCORED | TIMED) & set(table.columns) else [],
-            )
-            for name, table in experiment.tables.items()
-        },
+        models={variant: subject.decoder for variant, subject in subjects.items()},
+        tables={name: plan_table(one, subjects, add) for name, one in experiment.tables.items()},
         default_tables=experiment.default_tables,
     )
     return plan, found
 
 
 class _Planner:
-    """Adds one variant's steps to `found`. Equal steps have one name, and so are one job."""
+    """Adds the steps of one variant's model. Equal steps have one name, and so are one job."""
 
     def __init__(
-        self, experiment: Experiment, variant: str, results: Path, sums: Checksums, found: Steps
+        self, experiment: Experiment, variant: str, results: Path, sums: Checksums, add: Add
     ) -> None:
         self._experiment, self._variant = experiment, variant
-        self._results, self._checksums, self._found = results, sums, found
+        self._results, self._checksums, self._add = results, sums, add
         self._system = system = experiment.variants[variant]
         data = system.data
 
@@ -67,22 +62,18 @@ class _Planner:
         )
         if system.role == "teacher":
             self._teachers = [self._teacher(system.teacher.training.seed)]
-            self.decoder, self._updates = self._teachers[0], system.teacher.training.updates
+            decoder, updates = self._teachers[0], system.teacher.training.updates
         else:
             self._teachers = [self._teacher(seed) for seed in system.teacher_seeds]
-            self.decoder, self._updates = self._student()
-
-    def _add(self, step: Step) -> str:
-        name = step.name
-        self._found.setdefault(name, step)
-        return name
+            decoder, updates = self._student()
+        self.subject = Subject(system, decoder, updates, self._teachers, self._valid, self._tests)
 
     def _text(self, text: Text, part: Literal["train", "valid", "test"], *name: str) -> str:
         if text.source is None or text.target is None:
             return self._add(steps.TextStep(kind="text", text=text, part=part))
         pinned = Text(
-            source=self._pin(text.source, part, *name, "source"),
-            target=self._pin(text.target, part, *name, "target"),
+            source=self._pin(text.source, "data", part, *name, "source"),
+            target=self._pin(text.target, "data", part, *name, "target"),
         )
         return self._add(steps.TextStep(kind="text", text=pinned))
 
@@ -92,7 +83,7 @@ class _Planner:
         if file.path is None:
             return File(url=file.url, sha256=given)
         document = self._experiment.document
-        place = self._experiment.place(self._variant, "data", *keys)
+        place = self._experiment.place(self._variant, *keys)
         path = (document.path.parent / Path(file.path).expanduser()).resolve()
         if not path.is_file():
             raise document.error(place, f"there is no file {path} (paths start at the config)")
@@ -162,48 +153,28 @@ class _Planner:
                     kind="reinforce", samples=finetune.samples, estimator=finetune.estimator
                 ),
             )
+        if student.shortlist or student.lm:
+            model = self._equip(model, corpus)
         return Decoder(model=model, decoding=_decoding(student)), updates
 
-    def rows(self, table: Table) -> list[Row]:
-        """A row for each test set. An experiment that has none is scored on its validation set."""
-        data, columns = self._system.data, set(table.columns)
-        on_tests = table.split == "test" and self._tests
-        rows = []
-        for name, text in (self._tests if on_tests else {"valid": self._valid}).items():
-            measuring: list[Step] = []
-            if columns & SCORED:
-                measuring.append(steps.ScoreStep(kind="score", decoder=self.decoder, text=text))
-            if columns & TIMED:
-                machine = machine_label()
-                measuring.append(
-                    steps.TimeStep(kind="time", decoder=self.decoder, text=text, machine=machine)
-                )
-            if columns & COMPARED:
-                measuring.append(self._diverge(text))
-            scored_on = data.test[name] if on_tests else data.valid
-            rows.append(
-                Row(
-                    system=self._variant,
-                    test_set=name,
-                    synthetic=bool(data.train.synthetic or scored_on.synthetic),
-                    facts={
-                        "references": len(self._teachers),
-                        "updates": self._updates,
-                        "beam": self.decoder.decoding.beam,
-                    },
-                    steps=[self._add(step) for step in measuring],
-                )
+    def _equip(self, model: str, distilled: str) -> str:
+        student, shortlist, use = self._system.student, None, None
+        if size := student.shortlist:
+            step = steps.ShortlistStep(kind="shortlist", corpus=distilled, shortlist=size)
+            shortlist = self._add(step)
+        if lm := student.lm:
+            arpa = lm.arpa and self._pin(lm.arpa, "student", "lm", "arpa")
+            order, searched = None if arpa else lm.order, None in (lm.alpha, lm.beta)
+            use = steps.LMUse(
+                step=self._add(
+                    steps.LMStep(kind="lm", corpus=self._corpus, order=order, arpa=arpa)
+                ),
+                alpha=lm.alpha,
+                beta=lm.beta,
+                valid=self._valid if searched else None,
+                beam=student.decoding.beam if searched else None,
             )
-        return rows
-
-    def _diverge(self, text: str) -> Step:
-        scores = [steps.ScoreStep(kind="score", decoder=one, text=text) for one in self._teachers]
-        return steps.DivergeStep(
-            kind="diverge",
-            scores=[self._add(score) for score in scores],
-            text=text,
-            language=self._system.data.target_language,
-        )
+        return self._add(steps.EquipStep(kind="equip", model=model, shortlist=shortlist, lm=use))
 
 
 def _objective(role: Role, references: int) -> steps.CrossEntropy | steps.Selection:
@@ -217,4 +188,6 @@ def _objective(role: Role, references: int) -> steps.CrossEntropy | steps.Select
 
 
 def _decoding(role: Role) -> Decoding:
-    return role.decoding if role.model.kind == "autoregressive" else Decoding()
+    return (
+        role.decoding if role.model.kind == "autoregressive" else Decoding(beam=role.decoding.beam)
+    )

@@ -1,4 +1,5 @@
 # A preset is a size of model and schedule. Each is laid over `base`, and a config over its preset.
+# Its `variants` are laid over the built-in ones.
 
 # Shao et al. (2022) on WMT14, as their released code has it: days on eight GPUs.
 base:
@@ -24,7 +25,7 @@ big:
 # Tens of thousands of pairs: under an hour on two cores. Chosen on Multi30k's validation set.
 small:
   data:
-    subwords: {merges: 3000}
+    subwords: {merges: 3000, size: 3500}
   teacher:
     model: {size: small, norm: pre}
     training: {updates: 3000, tokens_per_update: 1000, learning_rate: 6e-3, warmup: 300,
@@ -41,11 +42,14 @@ small:
     estimator: leave_one_out
     training: {updates: 200, tokens_per_update: 1000, learning_rate: 1e-3, warmup: 20,
                schedule: linear, dropout: 0, checkpoints: 2}
+  variants: &deeper
+    ddrs-fast: &fast {student: {model: {encoder_layers: 3}, shortlist: {frequent: 200}}}
+    at-fast: *fast
 
 # The demo: a few minutes on two cores.
 tiny:
   data:
-    subwords: {merges: 600}
+    subwords: {merges: 600, size: 900}
   teacher:
     model: {size: tiny, norm: pre}
     training: {updates: 500, tokens_per_update: 400, learning_rate: 8e-3, warmup: 50,
@@ -59,3 +63,4 @@ tiny:
     estimator: leave_one_out
     training: {updates: 100, tokens_per_update: 400, learning_rate: 1e-3, warmup: 10,
                schedule: linear, dropout: 0, checkpoints: 2}
+  variants: *deeper

@@ -40,16 +40,18 @@ class Row(Settings):
     synthetic: bool
     facts: dict[str, Any]  # the cells that the config alone decides
     steps: list[str]  # the steps that measure the others
+    scenario: str | None = None  # which of a time step's measures
 
 
 class PlannedTable(Settings):
     columns: list[Column]
     rows: list[Row]
     models: list[str]  # the variants whose models it measures
+    has_figures: bool = False
 
     @property
     def steps(self) -> list[str]:
-        return [step for row in self.rows for step in row.steps]
+        return list(dict.fromkeys(step for row in self.rows for step in row.steps))
 
 
 class Plan(Settings):

@@ -6,9 +6,10 @@ is what lets a later release add a setting and retrain nothing. Presets lay thei
 
 from contextlib import suppress
 from fractions import Fraction
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -20,6 +21,9 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+
+from ddrs.errors import UserError
+from ddrs.experiment.scenarios import Scenario
 
 
 def _fraction(value: Any) -> Any:
@@ -77,7 +81,9 @@ class Text(Settings):
 
 
 class Subwords(Settings):
-    merges: NonNegativeInt = 40_000
+    kind: Literal["moses-bpe", "sentencepiece"] = "moses-bpe"
+    merges: NonNegativeInt = 40_000  # for moses-bpe
+    size: Annotated[int, Field(ge=300)] = 32_000  # for sentencepiece
 
 
 class Clean(Settings):
@@ -183,20 +189,36 @@ class Role(Settings):
     decoding: Decoding = Decoding()
     label_smoothing: Probability = 0.1
 
-    @model_validator(mode="after")
-    def _ctc_is_greedy(self) -> Self:
-        if self.model.kind == "ctc" and self.decoding.beam > 1:
-            raise ValueError("a CTC model decodes greedily: set decoding.beam to 1")
-        return self
-
 
 class Teacher(Role):
     shards: PositiveInt = 1
 
 
+class ShortlistSize(Settings):
+    frequent: NonNegativeInt = 1000
+    per_token: NonNegativeInt = 50
+
+
+class LanguageModel(Settings):
+    """An n-gram model for CTC beam search. A weight that is not given is searched for."""
+
+    order: Annotated[int, Field(ge=2, le=8)] = 4
+    arpa: File | None = None
+    alpha: NonNegativeFloat | None = None
+    beta: Annotated[float, Field(ge=-50, le=50)] | None = None
+
+
 class Student(Role):
     loss: SelectionLoss = "annealed"
     first_stage: Share = 2 / 3
+    shortlist: ShortlistSize | None = None
+    lm: LanguageModel | None = None
+
+    @model_validator(mode="after")
+    def _lm_needs_a_ctc_beam(self) -> Self:
+        if self.lm and (self.model.kind != "ctc" or self.decoding.beam == 1):
+            raise ValueError("`lm` needs a CTC model and a decoding.beam over 1")
+        return self
 
     @model_validator(mode="after")
     def _selection_needs_ctc(self) -> Self:
@@ -251,7 +273,32 @@ Column = Literal[
     "speedup",
     "reference_bleu",
     "pairwise_bleu",
+    "engine",
+    "scenario",
+    "batch_size",
+    "sentences",
+    "seconds",
+    "spread",
+    "load_seconds",
+    "hardware",
+    "strongest",
+    "speedup_over_strongest",
 ]
+QUALITY: set[Column] = {"bleu", "chrf", "compound_split_bleu"}
+DIVERSITY: set[Column] = {"reference_bleu", "pairwise_bleu"}
+FACTS: set[Column] = {"references", "updates", "beam"}
+TIMING = set(get_args(Column)) - QUALITY - DIVERSITY - FACTS
+
+
+def _scenario(name: str) -> str:
+    try:
+        Scenario.named(name)
+    except UserError as error:
+        raise ValueError(str(error)) from None
+    return name
+
+
+ScenarioName = Annotated[str, AfterValidator(_scenario)]
 
 
 class Table(Settings):
@@ -261,6 +308,13 @@ class Table(Settings):
     variants: Annotated[list[Name], Field(min_length=1)]
     columns: Annotated[list[Column], Field(min_length=1)] = ["bleu", "chrf"]
     split: Literal["test", "valid"] = "test"
+    scenarios: list[ScenarioName] = []  # with any, it is a speed table
+
+    @model_validator(mode="after")
+    def _speed_is_scored_by_bleu(self) -> Self:
+        if self.scenarios and (others := set(self.columns) - TIMING - FACTS - {"bleu"}):
+            raise ValueError(f"a table with `scenarios` has no column {', '.join(sorted(others))}")
+        return self
 
 
 class Outline(Settings):

@@ -15,8 +15,10 @@ from ddrs.experiment.schema import (
     Clean,
     Decoding,
     Estimator,
+    File,
     SelectionLoss,
     Settings,
+    ShortlistSize,
     Subwords,
     Text,
     Training,
@@ -83,6 +85,11 @@ class PrepareStep(_Step):
     def needs(self) -> list[str]:
         return [self.text]
 
+    def identity(self) -> dict[str, Any]:
+        identity = super().identity()
+        identity["subwords"].pop("size" if self.subwords.kind == "moses-bpe" else "merges", None)
+        return identity
+
 
 class CrossEntropy(Settings):
     kind: Literal["cross_entropy"]
@@ -133,8 +140,71 @@ class TrainStep(_Step):
         return identity
 
 
+class ShortlistStep(_Step):
+    """Learn a lexical shortlist from a corpus."""
+
+    kind: Literal["shortlist"]
+    corpus: str
+    shortlist: ShortlistSize
+
+    @property
+    def label(self) -> str:
+        return f"shortlist-{self.shortlist.frequent}-{self.shortlist.per_token}"
+
+    @property
+    def needs(self) -> list[str]:
+        return [self.corpus]
+
+
+class LMStep(_Step):
+    """Estimate an n-gram model on a corpus's references, or read one for its subwords."""
+
+    kind: Literal["lm"]
+    corpus: str
+    order: int | None = None
+    arpa: File | None = None
+
+    incidental: ClassVar = {"arpa": {"path", "url"}}
+
+    @property
+    def label(self) -> str:
+        return "lm-arpa" if self.arpa else f"lm-{self.order}gram"
+
+    @property
+    def needs(self) -> list[str]:
+        return [self.corpus]
+
+
+class LMUse(Settings):
+    """An lm step and its weights. Those not given are searched for, on `valid` at `beam`."""
+
+    step: str
+    alpha: float | None
+    beta: float | None
+    valid: str | None = None
+    beam: int | None = None
+
+
+class EquipStep(_Step):
+    """Make a model folder of a trained model with a shortlist, a language model or both."""
+
+    kind: Literal["equip"]
+    model: str
+    shortlist: str | None = None
+    lm: LMUse | None = None
+
+    @property
+    def label(self) -> str:
+        return f"equip-{_label(self.model)}"
+
+    @property
+    def needs(self) -> list[str]:
+        lm = [self.lm.step, self.lm.valid] if self.lm else []
+        return list(filter(None, [self.model, self.shortlist, *lm]))
+
+
 class Decoder(Settings):
-    """The model of a training step, and how to decode with it."""
+    """The model of a train or equip step, and how to decode with it."""
 
     model: str
     decoding: Decoding
@@ -211,12 +281,15 @@ class DivergeStep(_Step):
 
 
 class TimeStep(_Step):
-    """Measure the latency at batch size 1."""
+    """Time the translation of a test set, or of its first sentences, in some scenarios."""
 
     kind: Literal["time"]
     decoder: Decoder
     text: str
     machine: str
+    engine: str
+    scenarios: list[str]
+    sentences: int | None = None
 
     @property
     def label(self) -> str:
@@ -231,6 +304,9 @@ Step = (
     TextStep
     | PrepareStep
     | TrainStep
+    | ShortlistStep
+    | LMStep
+    | EquipStep
     | TranslateStep
     | MergeStep
     | ScoreStep

@@ -1,6 +1,6 @@
 """Corpus scores, each with the signature that says how it was computed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from sacrebleu.metrics.base import Metric
@@ -24,6 +24,12 @@ class Score:
 def bleu(hypotheses: Lines, references: Sequence[Lines]) -> Score:
     """sacreBLEU of raw text. `references` holds one list of lines for each reference."""
     return _score(BLEU(force=True), hypotheses, references)
+
+
+def bleu_against(references: Sequence[Lines]) -> Callable[[Lines], float]:
+    """For many translations of one text: its references are tokenised once."""
+    metric = BLEU(force=True, references=references)
+    return lambda hypotheses: metric.corpus_score(hypotheses, None).score
 
 
 def chrf(hypotheses: Lines, references: Sequence[Lines]) -> Score:

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import NonNegativeFloat, ValidationError
 
 from ddrs.errors import UserError
 from ddrs.experiment.schema import Architecture, Decoding, Settings
@@ -21,8 +21,14 @@ class Blueprint(Settings):
     max_length: int  # of a source, in subwords
 
     @property
-    def max_output(self) -> int:
-        return output_limit(self.max_length)
+    def encoder_length(self) -> int:
+        return self.max_length + 2  # with both marks
+
+    @property
+    def decoder_length(self) -> int:
+        if self.architecture.kind == "ctc":
+            return self.architecture.frames_per_token * self.encoder_length
+        return output_limit(self.max_length) + 1
 
 
 def output_limit(source_length: int) -> int:
@@ -30,9 +36,24 @@ def output_limit(source_length: int) -> int:
     return 2 * source_length + 10
 
 
+class LMWeights(Settings):
+    alpha: NonNegativeFloat
+    beta: float
+
+
+class Exported(Settings):
+    """The engine whose files stand in for model.safetensors."""
+
+    engine: str
+    precision: str
+
+
 class ModelSettings(Settings):
     blueprint: Blueprint
     decoding: Decoding = Decoding()
+    shortlist: bool = False
+    lm: LMWeights | None = None
+    exported: Exported | None = None
 
     @classmethod
     def read(cls, folder: Path) -> "ModelSettings":
@@ -52,11 +73,14 @@ class ModelSettings(Settings):
         write_json(folder / SETTINGS, {"format": FORMAT, **self.model_dump(mode="json")})
 
 
+def model_files(folder: Path) -> list[Path]:
+    return [file for file in folder.iterdir() if file.is_file() and not file.name.startswith(".")]
+
+
 def copy_model(origin: Path, destination: Path, decoding: Decoding) -> None:
     """Copy a model folder, and give the copy its own decoding settings."""
-    blueprint = ModelSettings.read(origin).blueprint
+    settings = ModelSettings.read(origin)
     with atomic_folder(destination) as copy:
-        for file in origin.iterdir():
-            if not file.name.startswith("."):
-                shutil.copyfile(file, copy / file.name)
-        ModelSettings(blueprint=blueprint, decoding=decoding).write(copy)
+        for file in model_files(origin):
+            shutil.copyfile(file, copy / file.name)
+        settings.model_copy(update={"decoding": decoding}).write(copy)

@@ -1,6 +1,5 @@
 """The parts of a Transformer. B is the batch, S and T are lengths, D the width and H the heads."""
 
-import math
 from dataclasses import dataclass
 
 import torch
@@ -8,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ddrs.experiment.schema import Architecture
+from ddrs.model.arrays import sinusoids
 from ddrs.model.dropout import Dropout
 
 
@@ -141,7 +141,8 @@ class Stack(nn.Module):
         if shape.positions == "learned":
             self.positions = nn.Parameter(torch.empty(length, shape.width))
         else:
-            self.register_buffer("positions", sinusoids(length, shape.width), persistent=False)
+            fixed = torch.from_numpy(sinusoids(length, shape.width))
+            self.register_buffer("positions", fixed, persistent=False)
         self.dropout = Dropout(dropout)
         depth = shape.decoder_layers if is_decoder else shape.encoder_layers
         self.layers = nn.ModuleList(Layer(shape, dropout, is_decoder) for _ in range(depth))
@@ -164,14 +165,6 @@ class Stack(nn.Module):
         for i, layer in enumerate(self.layers):
             x = layer(x, mask, source[i] if source else None, past[i] if past else None)
         return self.norm(x)
-
-
-def sinusoids(length: int, width: int) -> Tensor:
-    """All the sines, then all the cosines, at fairseq's frequencies."""
-    half = width // 2
-    frequencies = torch.exp(torch.arange(half) * (-math.log(10_000) / (half - 1)))
-    angles = torch.arange(length)[:, None] * frequencies
-    return torch.cat([angles.sin(), angles.cos()], 1)
 
 
 def padding_mask(lengths: Tensor, size: int) -> Tensor:

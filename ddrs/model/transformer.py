@@ -7,17 +7,18 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ddrs.corpus.symbols import BEGIN, BLANK, END
+from ddrs.model.arrays import copied_state
 from ddrs.model.folder import Blueprint
 from ddrs.model.layers import Memory, Stack, padding_mask
 
 
 class Transformer(nn.Module):
-    def __init__(self, blueprint: Blueprint, decoder_length: int, dropout: float) -> None:
+    def __init__(self, blueprint: Blueprint, dropout: float = 0.0) -> None:
         super().__init__()
         self.blueprint = blueprint
         shape = blueprint.architecture
-        self.encoder = Stack(shape, blueprint.max_length + 2, dropout, is_decoder=False)
-        self.decoder = Stack(shape, decoder_length, dropout, is_decoder=True)
+        self.encoder = Stack(shape, blueprint.encoder_length, dropout, is_decoder=False)
+        self.decoder = Stack(shape, blueprint.decoder_length, dropout, is_decoder=True)
         names = ["source"]
         if not shape.shared_embeddings:
             names += ["output"] if shape.kind == "ctc" else ["target", "output"]
@@ -74,9 +75,6 @@ class Cache:
 
 
 class Autoregressive(Transformer):
-    def __init__(self, blueprint: Blueprint, dropout: float = 0.0) -> None:
-        super().__init__(blueprint, blueprint.max_output + 1, dropout)
-
     def forward(self, source: Tensor, lengths: Tensor, targets: Tensor) -> Tensor:
         """[B, K, L + 1, D] states that predict the [B, K, L] targets and then the end mark."""
         _, memories = self.encode(source, lengths)
@@ -99,10 +97,6 @@ class Autoregressive(Transformer):
 
 
 class CTC(Transformer):
-    def __init__(self, blueprint: Blueprint, dropout: float = 0.0) -> None:
-        frames = blueprint.architecture.frames_per_token * (blueprint.max_length + 2)
-        super().__init__(blueprint, frames, dropout)
-
     def forward(self, source: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """[B, T, D] states, and each sentence's number of frames, which its own length decides."""
         encoded, memories = self.encode(F.pad(source, (1, 0), value=BEGIN), lengths + 1)
@@ -110,8 +104,7 @@ class CTC(Transformer):
         tokens = lengths[:, None] + 2  # with both marks
         frames = self.blueprint.architecture.frames_per_token * tokens
         t = torch.arange(self.blueprint.architecture.frames_per_token * width, device=source.device)
-        # Frame t copies the state at round(t (S - 1) / (T - 1)), here in whole numbers.
-        copied = (2 * t * (tokens - 1) + frames - 1) // (2 * (frames - 1))
+        copied = copied_state(t, tokens, frames)
         first = width * torch.arange(sentences, device=source.device)[:, None]
         x = F.embedding(first + copied.clamp(max=width - 1), encoded.flatten(0, 1))
         return self.decoder(x, padding_mask(frames[:, 0], len(t)), memories), frames[:, 0]

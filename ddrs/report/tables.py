@@ -9,6 +9,8 @@ from typing import Any
 from ddrs.experiment.results import PlannedTable, step_folder
 from ddrs.experiment.schema import Column
 from ddrs.files import read_versioned, write_text
+from ddrs.report.speedups import add_speedups
+from ddrs.report.timing import NOT_MEASURED
 
 MEASURES, MEASURES_FORMAT = "measures.json", 1
 
@@ -24,6 +26,16 @@ COLUMNS: dict[Column, tuple[str, str]] = {
     "speedup": ("speed-up", "{:.1f}x"),
     "reference_bleu": ("teachers' reference BLEU", "{:.1f}"),
     "pairwise_bleu": ("teachers' pairwise BLEU", "{:.1f}"),
+    "engine": ("engine", "{}"),
+    "scenario": ("scenario", "{}"),
+    "batch_size": ("batch size", "{:d}"),
+    "sentences": ("sentences", "{:d}"),
+    "seconds": ("seconds", "{:.2f}"),
+    "spread": ("spread", "{:.0%}"),
+    "load_seconds": ("load (s)", "{:.1f}"),
+    "hardware": ("hardware", "{}"),
+    "strongest": ("strongest", "{}"),
+    "speedup_over_strongest": ("over strongest", "{:.2f}x"),
 }
 SYNTHETIC = "Synthetic data: these figures show that the workflow runs, not how well it translates."
 LATEX = str.maketrans(
@@ -44,12 +56,13 @@ class MeasuredTable:
         for planned in table.rows:
             row = planned.model_dump(include={"system", "test_set", "synthetic"}) | planned.facts
             for step in planned.steps:
-                row |= read_versioned(step_folder(results, step).output / MEASURES, MEASURES_FORMAT)
+                path = step_folder(results, step).output / MEASURES
+                measures = read_versioned(path, MEASURES_FORMAT)
+                row |= (
+                    measures["scenarios"][planned.scenario] if "scenarios" in measures else measures
+                )
             rows.append(row)
-            if "latency_ms" in row:
-                baseline = next(other for other in rows if other["test_set"] == row["test_set"])
-                row["speedup"] = baseline["latency_ms"] / row["latency_ms"]
-                row["speedup_signature"] = f"over {baseline['system']} at beam {baseline['beam']}"
+        add_speedups(rows)
         return cls(table.columns, rows)
 
     def write(self, folder: Path, name: str) -> None:
@@ -69,11 +82,12 @@ class MeasuredTable:
     def markdown(self) -> str:
         cells = self._cells()
         widths = [max(4, *map(len, column)) for column in zip(*cells, strict=True)]
-        cells.insert(1, ["-" * w if i < 2 else "-" * (w - 1) + ":" for i, w in enumerate(widths)])
+        sides = list(zip(self._sides(), widths, strict=True))
+        cells.insert(1, ["-" * w if side == "l" else "-" * (w - 1) + ":" for side, w in sides])
         lines = []
         for row in cells:
-            sized = enumerate(zip(row, widths, strict=True))
-            padded = (cell.ljust(w) if i < 2 else cell.rjust(w) for i, (cell, w) in sized)
+            sized = zip(row, sides, strict=True)
+            padded = (cell.ljust(w) if side == "l" else cell.rjust(w) for cell, (side, w) in sized)
             lines.append(f"| {' | '.join(padded)} |")
         return "\n".join([*lines, "", *(f"- {note}" for note in self._notes())]) + "\n"
 
@@ -81,20 +95,28 @@ class MeasuredTable:
         head, *body = (
             " & ".join(c.translate(LATEX) for c in row) + r" \\" for row in self._cells()
         )
-        lines = [rf"\begin{{tabular}}{{ll{'r' * len(self.columns)}}}", r"\toprule", head]
+        lines = [rf"\begin{{tabular}}{{{self._sides()}}}", r"\toprule", head]
         lines += [r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
         lines += [rf"\par{{\footnotesize {note.translate(LATEX)}}}" for note in self._notes()]
         return "\n".join(lines) + "\n"
 
+    def _sides(self) -> str:
+        """Text goes to the left, and figures to the right."""
+        return "ll" + "".join("l" if COLUMNS[column][1] == "{}" else "r" for column in self.columns)
+
     def _cells(self) -> list[list[str]]:
         cells = [["system", "test set", *(COLUMNS[column][0] for column in self.columns)]]
         for row in self.rows:
-            shown = (COLUMNS[c][1].format(row[c]) if c in row else "n/a" for c in self.columns)
+            absent = {"seconds": NOT_MEASURED} if "scenario" in row else {}
+            shown = (
+                COLUMNS[c][1].format(row[c]) if c in row else absent.get(c, "n/a")
+                for c in self.columns
+            )
             cells.append([row["system"], row["test_set"], *shown])
         return cells
 
     def _notes(self) -> list[str]:
-        notes = [SYNTHETIC] if any(row["synthetic"] for row in self.rows) else []
+        notes = [SYNTHETIC] if any(row.get("synthetic") for row in self.rows) else []
         for column in self.columns:
             signatures = dict.fromkeys(row.get(f"{column}_signature") for row in self.rows)
             notes += [f"{COLUMNS[column][0]}: {text}" for text in signatures if text]

@@ -7,13 +7,14 @@ from pathlib import Path
 import torch
 
 from ddrs.corpus.store import Corpus
-from ddrs.corpus.subwords import Subwords
+from ddrs.corpus.subwords import Subwords, load_subwords
 from ddrs.corpus.text import read_text
-from ddrs.decode.torch_engine import TorchEngine
+from ddrs.decode.engines.backend import Backend
+from ddrs.decode.engines.torch_engine import TorchEngine
+from ddrs.decode.strategy import Strategy
 from ddrs.decode.translator import Translator
 from ddrs.errors import UserError
 from ddrs.experiment.results import StepFolder
-from ddrs.experiment.schema import Decoding
 from ddrs.experiment.steps import TrainStep
 from ddrs.metrics.scores import bleu
 from ddrs.model.folder import Blueprint
@@ -88,13 +89,13 @@ def set_up(
 ) -> tuple[Trainer, Subwords]:
     """A trainer that has made no update yet, and its corpus's subwords."""
     corpus = Corpus(folder.output_of(step.corpus))
-    subwords = Subwords.load(folder.output_of(step.corpus))
+    subwords = load_subwords(folder.output_of(step.corpus))
     if step.start:
         model = load_model(folder.output_of(step.start), step.training.dropout)
     else:
         torch.manual_seed(step.training.seed)
         blueprint = Blueprint(
-            architecture=step.model, vocabulary=len(subwords), max_length=corpus.max_length
+            architecture=step.model, vocabulary=len(subwords.symbols), max_length=corpus.max_length
         )
         model = build_model(blueprint, step.training.dropout)
     model.to(best_device())
@@ -105,8 +106,9 @@ def set_up(
 def _validate(model: Model, subwords: Subwords, text: Path) -> float:
     """sacreBLEU of the greedy translations."""
     sources, references = zip(*read_text(text), strict=True)
-    engine = TorchEngine(model.eval(), Decoding(beam=1))
-    translator = Translator(subwords, engine.translate, model.blueprint.max_length, engine.hardware)
+    engine = TorchEngine(model.eval(), Strategy())
+    backend = Backend("torch", model.output_weight.device.type, "float32")
+    translator = Translator(subwords, model.blueprint.max_length, engine, backend)
     translations = translator.translate(sources)
     model.train()
     return bleu(translations, [references]).value

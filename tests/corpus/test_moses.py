@@ -1,8 +1,26 @@
+import re
 import unicodedata
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from ddrs.corpus.moses import CURLY, Moses
+from ddrs.corpus.moses import CURLY, LETTERS, MARKED, STAND_IN, Moses
+
+MOSES = {language: Moses(language) for language in ("en", "de", "fr", "fi", "cs")}
+BITS = [
+    *"aZé7sя中.,'\"-($?:@ \t\x01\xa0",
+    " ",
+    " ",
+    CURLY,
+    STAND_IN,
+    "Mr.",
+    "No.",
+    "...",
+    " l'",
+    " the ",
+]
+TEXTS = st.lists(st.sampled_from(BITS), max_size=20).map("".join)
 
 
 @pytest.mark.parametrize("apostrophe", ["'", CURLY])
@@ -24,3 +42,23 @@ def test_apostrophes_and_hyphens_come_back_where_they_were(language, line, apost
 
 def test_a_combining_accent_stays_with_its_letter():
     assert Moses("de").tokenise(unicodedata.normalize("NFD", "über")) == ["über"]
+
+
+@pytest.mark.parametrize("language", MOSES)
+@settings(max_examples=400)
+@given(line=TEXTS)
+def test_the_short_cuts_equal_sacremoses_on_the_whole_line(language, line):
+    moses = MOSES[language]
+    words = moses.tokenise(line)
+    assert words == moses._tokenise_all(line)
+    for tokens in (words, line.split()):
+        assert moses.detokenise(tokens) == moses._detokenise_all(
+            MARKED.sub(r"\1", " ".join(tokens))
+        )
+
+
+def test_moses_takes_every_plain_letter_for_one():
+    line = " ".join(
+        f"ab. {x}{x}" for x in re.findall(f"[{LETTERS}]", "".join(map(chr, range(2000))))
+    )
+    assert MOSES["en"].tokenise(line) == MOSES["en"]._tokenise_all(line)

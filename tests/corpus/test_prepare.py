@@ -6,7 +6,7 @@ from ddrs import UserError
 from ddrs.cli.jobs import run_step
 from ddrs.corpus.read import read_lines
 from ddrs.corpus.store import Corpus
-from ddrs.corpus.subwords import Subwords
+from ddrs.corpus.subwords import load_subwords
 
 
 def prepare_step(lab, pairs, **clean):
@@ -24,7 +24,7 @@ def test_the_filter_counts_what_it_drops_and_shifts_no_line(lab):
         ("a", " "),
     ]
     output = lab.run(prepare_step(lab, pairs, max_length=8, max_ratio=2))
-    corpus, subwords = Corpus(output), Subwords.load(output)
+    corpus, subwords = Corpus(output), load_subwords(output)
     sides = corpus.source, *corpus.references
     stored = [[subwords.decode(side[i]) for side in sides] for i in range(len(corpus))]
     assert stored == [["a b c", "x y z"], ["a b", "y z"]]

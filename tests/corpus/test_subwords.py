@@ -1,22 +1,21 @@
 import tempfile
 import unicodedata
-from collections import Counter
 from pathlib import Path
 
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ddrs.corpus.moses import Moses
-from ddrs.corpus.subwords import Subwords
+from ddrs import UserError
+from ddrs.corpus import grammar
+from ddrs.corpus.bpe import MosesBPE
+from ddrs.corpus.pieces import SentencePieces
+from ddrs.corpus.subwords import load_subwords
 from ddrs.corpus.symbols import SPECIALS, UNKNOWN
-
-GERMAN = Moses("de")
 
 
 def learn(lines, merges=30):
-    words = Counter(word for line in lines * 2 for word in GERMAN.tokenise(line))
-    return Subwords.learn(GERMAN, GERMAN, words, merges)
+    return MosesBPE.learn(zip(lines, lines, strict=True), merges, ("de", "de"))
 
 
 @pytest.mark.parametrize("merges", [0, 5, 1000])
@@ -32,7 +31,7 @@ def test_ordinary_text_comes_back_as_it_was(merges):
 def test_any_text_stays_text_and_its_codes_reload(line):
     with tempfile.TemporaryDirectory() as folder:
         learn([line]).save(Path(folder))
-        subwords = Subwords.load(Path(folder))
+        subwords = load_subwords(Path(folder))
     ids = subwords.encode(line)
     assert ids == learn([line]).encode(line)
     assert all(i >= len(SPECIALS) for i in ids)
@@ -54,15 +53,29 @@ def test_no_marker_reaches_the_output():
     assert subwords.decode(ids[:5]) == "ab-"
 
 
-@pytest.mark.parametrize(
-    ("line", "parts"),
-    [
-        ("ab. cd ef", ["ab.", "cd ef"]),
-        ("ab cd ef", ["ab cd", "ef"]),
-        ("abcdefg", ["abcde", "fg"]),
-        ("abcde", ["abcde"]),
-    ],
-)
-def test_a_long_line_is_cut_after_a_sentence_or_else_a_word(line, parts):
-    subwords = learn([line], merges=0)
-    assert [subwords.decode(ids) for ids in subwords.split(subwords.encode(line), 5)] == parts
+@pytest.fixture(scope="module")
+def pieces(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pieces")
+    lines = [line + "\r\t<s>" for pair in grammar.generate("train", 200) for line in pair]
+    SentencePieces.learn(lines, 400, ("en", "de")).save(folder)
+    return load_subwords(folder)
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\r\n\u2581")).filter(str.strip))
+@example("  <unk> <s> </s> <blank> <0x41> \ufb01 u\u0308\t@@ \U0001f600 ")
+def test_sentencepiece_gives_any_text_back_as_it_was(pieces, line):
+    ids = pieces.encode(line)
+    assert min(ids) >= len(SPECIALS)
+    assert pieces.decode([*range(len(SPECIALS)), *ids]) == line
+
+
+def test_sentencepiece_writes_no_line_break_and_reads_a_blank_line_as_empty(pieces):
+    assert pieces.decode(pieces.encode("a\nb\rc")) == "a b c"
+    assert pieces.encode("  ") == pieces.encode("") == []
+    assert tuple(pieces.symbols[: len(SPECIALS)]) == SPECIALS
+    assert not set("".join(pieces.symbols)) & set(" \t\r\n")
+
+
+def test_too_few_pieces_for_the_alphabet_is_told():
+    with pytest.raises(UserError, match=r"data\.subwords\.size.*smaller than required"):
+        SentencePieces.learn([chr(0x4E00 + i) * 3 for i in range(500)], 300, ("zh", "en"))

@@ -1,11 +1,10 @@
 import pytest
 import torch
 
-from ddrs.corpus.symbols import END
+from ddrs.corpus.symbols import END, UNWRITTEN
 from ddrs.decode.batching import in_sorted_batches
 from ddrs.decode.beam import beam_search
 from ddrs.decode.ctc import greedy_search
-from ddrs.decode.torch_engine import TorchEngine
 from ddrs.experiment.schema import Decoding
 from tests import plain
 
@@ -19,14 +18,17 @@ def plain_beam_search(model, source, beam, length_penalty):
         candidates = []
         for score, ids in live:
             states = model(*plain.padded([source]), plain.padded([ids])[0][None])
-            log_probs = (states[0, 0, -1] @ model.output_weight.T).log_softmax(0).tolist()
-            words = range(4, len(log_probs)) if len(ids) < 2 * len(source) + 10 else []
-            candidates += [(score + log_probs[w], [*ids, w]) for w in [*words, *[END] * bool(ids)]]
+            logits = states[0, 0, -1] @ model.output_weight.T
+            logits[UNWRITTEN] = -torch.inf
+            log_probs = logits.log_softmax(0).tolist()
+            words = [*range(4, len(log_probs)), *[END] * bool(ids)]
+            candidates += [(score + log_probs[w], [*ids, w]) for w in words]
         candidates.sort(reverse=True)
-        ended += [
-            (s / len(y) ** length_penalty, y[:-1]) for s, y in candidates[:beam] if y[-1] == END
-        ]
-        live = [(score, ids) for score, ids in candidates if ids[-1] != END][:beam]
+        going = [(s, y) for s, y in candidates if y[-1] != END and len(y) < 2 * len(source) + 10]
+        for s, y in candidates[:beam]:
+            if (s, y) not in going:
+                ended.append((s / len(y) ** length_penalty, [w for w in y if w != END]))
+        live = going[:beam]
     return max(ended[:beam])[1]
 
 
@@ -61,25 +63,19 @@ def test_greedy_ctc_collapses_each_frames_best_symbol():
         expected.append(
             list(plain.collapse((hidden[0] @ model.output_weight.T).argmax(1).tolist()))
         )
-    assert greedy_search(model, *plain.padded(SOURCES)) == expected
+    hidden, frames = model(*plain.padded(SOURCES))
+    assert greedy_search(hidden, model.output_weight, frames) == expected
 
 
 @pytest.mark.parametrize("size", [1, 2, 100])
 def test_batches_give_every_sentence_its_own_output(size):
     sources, batches = [[], *SOURCES[:2], [], [], *SOURCES[2:], []], []
 
-    def reverse(batch):
-        batches.append([len(ids) for ids in batch])
-        return [ids[::-1] for ids in batch]
+    def reverse(given):
+        batches.extend([len(ids) for ids in batch] for batch in given)
+        return [ids[::-1] for batch in given for ids in batch]
 
-    assert in_sorted_batches(reverse, sources, size) == [ids[::-1] for ids in sources]
+    expected = {i: ids[::-1] for i, ids in enumerate(sources) if ids}
+    assert in_sorted_batches(reverse, sources, size) == expected
     assert [n for batch in batches for n in batch] == [6, 4, 3, 2, 1]
     assert max(map(len, batches)) == min(size, 5)
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("kind", ["autoregressive", "ctc"])
-def test_a_gpu_decodes_as_the_cpu_does(kind):
-    model, decoding = plain.random_model(kind, shared_embeddings=False), Decoding(beam=3)
-    expected = TorchEngine(model, decoding).translate(SOURCES)
-    assert TorchEngine(model.cuda(), decoding).translate(SOURCES) == expected

@@ -1,17 +1,21 @@
 import json
 import random
+import re
 import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from ddrs import Translator, UserError
 from ddrs.corpus import grammar
 from ddrs.metrics.scores import bleu
+from ddrs.progress import log_to
 
 LINES = ["I must leave tomorrow.", "", "The man sees a small book.", "  ", "We work."]
 
 
-@pytest.fixture(params=["teacher-1", "ctc"])
+@pytest.fixture(params=["teacher-1", "ctc", "equipped"])
 def model(request, trained):
     return trained[request.param]
 
@@ -27,12 +31,42 @@ def test_teacher_and_student_really_learn(model):
 
 
 def test_a_line_is_translated_the_same_in_any_batch(model):
-    translator = Translator.load(model)
+    translator = Translator.load(model, device="cpu")
     alone = [translator.translate([line])[0] for line in LINES]
     assert [bool(line) for line in alone] == [True, False, True, False, True]
     for batch_size in (1, 2, 64):
         assert translator.translate(LINES * 30, batch_size=batch_size) == alone * 30
     assert translator.translate([]) == []
+
+
+def test_threads_share_a_translator(model):
+    translator, lines = (
+        Translator.load(model, threads=2),
+        [x for x, _ in grammar.generate("test", 40)],
+    )
+    requests = [lines[i : i + size] for size in (1, 3, 20) for i in range(20)]
+    with ThreadPoolExecutor(6) as pool:
+        found = list(pool.map(lambda x: translator.translate(x, batch_size=4), requests))
+    assert found == [translator.translate(x, batch_size=4) for x in requests]
+
+
+def test_int8_is_the_default_and_changes_few_translations(model):
+    lines = [english for english, _ in grammar.generate("test", 100)]
+    fast = Translator.load(model, device="cpu")
+    exact = Translator.load(model, engine="torch", device="cpu")
+    assert (fast.precision, exact.precision) == ("int8", "float32")
+    assert bleu(fast.translate(lines), [exact.translate(lines)]).value > 85
+
+
+def test_auto_falls_back_to_torch_aloud(model, monkeypatch, capsys):
+    for package, engine in {"onnxruntime": "onnx", "ctranslate2": "ct2"}.items():
+        monkeypatch.setitem(sys.modules, package, None)
+        monkeypatch.delitem(sys.modules, f"ddrs.decode.engines.{engine}_engine", raising=False)
+    log_to(None)
+    assert Translator.load(model, device="cpu").engine == "torch"
+    assert re.search("using torch float32 on cpu, since .* needs", capsys.readouterr().err)
+    with pytest.raises(UserError, match="install ddrs with the extra"):
+        Translator.load(model, precision="int8")
 
 
 def test_a_line_longer_than_the_model_takes_is_translated_in_parts(trained, tmp_path):
@@ -80,8 +114,12 @@ def test_a_damaged_model_is_refused_by_cause(trained, tmp_path, name, damage, me
 
 
 def test_misuse_is_refused(trained):
-    with pytest.raises(UserError, match="decodes greedily"):
-        Translator.load(trained["ctc"], beam=5)
+    with pytest.raises(UserError, match="engine must be one of auto, torch"):
+        Translator.load(trained["ctc"], engine="fast")
+    with pytest.raises(UserError, match="cannot run as onnx, but as ctranslate2"):
+        Translator.load(trained["teacher-1"], engine="onnx")
+    with pytest.raises(UserError, match="cannot run as torch int8"):
+        Translator.load(trained["ctc"], engine="torch", precision="int8")
     with pytest.raises(UserError, match="beam must be at least 1"):
         Translator.load(trained["teacher-1"], beam=0)
     with pytest.raises(TypeError, match="list of lines"):

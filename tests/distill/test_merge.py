@@ -4,8 +4,8 @@ from ddrs import Translator, UserError
 from ddrs.cli.jobs import run_step
 from ddrs.corpus.read import read_lines
 from ddrs.corpus.store import Corpus, sentence_writer
-from ddrs.corpus.subwords import Subwords
-from ddrs.decode.torch_engine import TorchEngine
+from ddrs.corpus.subwords import load_subwords
+from ddrs.decode.engines.ct2_engine import CT2Engine
 
 SOURCES = ["one\ttwo", "three @@ <unk>", "four\u2028five six", "seven", '"eight" nine']
 
@@ -26,7 +26,7 @@ def test_reference_i_of_line_n_is_teacher_is_translation_of_it(lab, data, shards
     expected = [Translator.load(lab.model(plan, f"teacher-{i}")).translate(SOURCES) for i in (1, 2)]
     assert expected[0] != expected[1]
 
-    corpus, subwords = Corpus(output), Subwords.load(output)
+    corpus, subwords = Corpus(output), load_subwords(output)
     assert [[subwords.decode(side[n]) for n in range(5)] for side in corpus.references] == expected
     header, *rows = (line.split("\t") for line in read_lines(output / "references.tsv"))
     assert header == ["source", "reference-1", "reference-2"]
@@ -39,8 +39,8 @@ def test_a_teachers_empty_output_shifts_no_line_and_trains_safely(lab, data, mon
     for name in ("teacher-1", "teacher-2"):
         lab.run(plan.models[name].model)
     with monkeypatch.context() as patch:  # copies, but gives nothing for "seven"
-        seven = Subwords.load(lab.model(plan, "teacher-1")).encode("seven")
-        patch.setattr(TorchEngine, "translate", lambda _, x: [y * (y != seven) for y in x])
+        seven = load_subwords(lab.model(plan, "teacher-1")).encode("seven")
+        patch.setattr(CT2Engine, "translate", lambda _, x: (y * (y != seven) for b in x for y in b))
         corpus = Corpus(lab.run(merge_step(lab, plan)))
     assert [corpus.references[1][n] == corpus.source[n] for n in range(5)] == [1, 1, 1, 0, 1]
     student = Translator.load(lab.model(plan, "ddrs"))  # a loss that is not finite would stop it

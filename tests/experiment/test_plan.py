@@ -47,6 +47,8 @@ def test_equal_steps_are_one_job(lab):
         ({"teacher": {"label_smoothing": 0}}, {"teacher": 2, "student": 2, "finetune": 1}),
         ({"data": {"subwords": {"merges": 9}}}, {"teacher": 2, "student": 2, "finetune": 1}),
         ({"name": "another"}, {}),
+        ({"data": {"subwords": {"size": 999}}}, {}),
+        ({"student": {"shortlist": {"frequent": 9}, "decoding": {"beam": 4}}}, {}),
         ({"teacher": {"shards": 5}}, {}),
         ({"teacher": {"training": {"checkpoints": 3}}}, {}),
         ({"teacher": {"model": {"frames_per_token": 9}}}, {}),
@@ -87,7 +89,14 @@ def test_another_machine_times_anew_and_nothing_else(lab, monkeypatch):
 def test_a_new_version_of_a_kind_reruns_it_and_what_follows(lab, monkeypatch):
     before = names(lab)
     monkeypatch.setattr(steps.MergeStep, "version", 2)
-    assert set(rules(names(lab) - before)) == {"merge", "student", "finetune", "score", "time"}
+    assert set(rules(names(lab) - before)) == {
+        "merge",
+        "student",
+        "finetune",
+        "equip",
+        "score",
+        "time",
+    }
 
 
 def test_a_setting_added_later_counts_only_once_it_is_used(lab):
@@ -118,11 +127,22 @@ def test_golden_defaults():
     """Fingerprints leave out defaults, so a changed default would pass for the old one."""
     assert {
         f"{model.__name__}.{name}": field.default
-        for model in (schema.Subwords, schema.Clean, schema.Architecture, Training, schema.Decoding)
+        for model in (
+            schema.Subwords,
+            schema.Clean,
+            schema.Architecture,
+            Training,
+            schema.Decoding,
+            schema.ShortlistSize,
+        )
         for name, field in model.model_fields.items()
         if not field.is_required()
     }.items() >= {
+        "Subwords.kind": "moses-bpe",
         "Subwords.merges": 40000,
+        "Subwords.size": 32000,
+        "ShortlistSize.frequent": 1000,
+        "ShortlistSize.per_token": 50,
         "Clean.max_length": 250,
         "Clean.max_ratio": None,
         "Architecture.kind": "autoregressive",

@@ -23,7 +23,7 @@ def test_speed_ups_are_over_the_first_variant_on_the_same_test_set(lab):
     for teacher, student in zip(rows[:2], rows[2:], strict=True):
         ratio = float(teacher["latency_ms"]) / float(student["latency_ms"])
         assert (float(teacher["speedup"]), float(student["speedup"])) == (1, pytest.approx(ratio))
-    assert "speed-up: over teacher-1 at beam 5" in markdown
+    assert "speed-up: over teacher-1 in torch float32, at beam 5 and batch size 1" in markdown
     assert "Synthetic data" in markdown
 
 

@@ -57,6 +57,7 @@ def test_it_ends_with_its_tables_and_models(first_run):
         "ctc",
         "ddrs-no-rl",
         "ddrs",
+        "ddrs-beam-lm",
     ]
     for row in rows:
         assert row["test_set"] == "held-out"
@@ -98,7 +99,17 @@ def test_touched_files_rerun_nothing(finished):
 
 def test_a_copy_without_times_or_snakemakes_folder_retrains_nothing(finished):
     shutil.rmtree(finished.path / ".snakemake")
-    order = ["finetune", "student", "merge", "translate", "teacher", "prepare", "text"]
+    order = [
+        "equip",
+        "lm",
+        "finetune",
+        "student",
+        "merge",
+        "translate",
+        "teacher",
+        "prepare",
+        "text",
+    ]
     for second, rule in enumerate(order, 2_000_000_000):  # every input newer than its output
         for path in finished.results.glob(f"steps/{rule}-*/**/*"):
             os.utime(path, (second, second))
@@ -124,8 +135,9 @@ def test_a_changed_setting_reruns_what_depends_on_it_and_overwrites_no_model(fin
     found = jobs(finished)
     assert {rule: found[rule] for rule in set(found) - COPIES} == {
         "finetune": 1,
-        "score": 1,
-        "time": 1,
+        "equip": 1,
+        "score": 2,
+        "time": 2,
     }
     assert finished.snakemake().returncode == 0
     assert models(finished).items() > before.items()
@@ -140,7 +152,7 @@ def test_a_changed_setting_reruns_what_depends_on_it_and_overwrites_no_model(fin
 def test_another_experiment_shares_the_steps_and_a_table_is_a_target(finished):
     other = finished.config(data=DATA, name="other").rename(finished.path / "other.yaml")
     found = jobs(finished, "validation", "--configfile", other)
-    assert found == {"score": 5, "model": 5, "table": 1, "validation": 1}
+    assert found == {"score": 6, "model": 6, "table": 1, "validation": 1}
 
 
 def test_a_forced_step_is_restored_from_its_checkpoints(finished):

@@ -1,0 +1,68 @@
+"""SentencePiece, with text left as it is and bytes for the characters that it has no piece for."""
+
+import io
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+
+from ddrs.corpus.subwords import describe_subwords
+from ddrs.corpus.symbols import BEGIN, BLANK, END, SPECIALS, UNKNOWN
+from ddrs.errors import UserError
+
+MODEL = "sentencepiece.model"
+MOST_LINES = 5_000_000  # to learn from, spread evenly over the corpus
+CONTROLS = re.compile(r"[\x00-\x1f]")  # are left to the bytes
+LINE_BREAKS = re.compile(r"[\r\n]")
+
+
+class SentencePieces:
+    def __init__(self, model: bytes, languages: tuple[str, str]) -> None:
+        self.languages, self._model = languages, model
+        self._processor = SentencePieceProcessor(model_proto=model)
+        self.symbols = [self._processor.id_to_piece(i) for i in range(len(self._processor))]
+
+    @classmethod
+    def learn(cls, lines: Iterable[str], size: int, languages: tuple[str, str]) -> "SentencePieces":
+        """A unigram model of `size` pieces, or of fewer if the text does not have so many."""
+        model = io.BytesIO()
+        try:
+            SentencePieceTrainer.train(
+                sentence_iterator=(CONTROLS.sub(" ", line) for line in lines),
+                model_writer=model,
+                vocab_size=size,
+                hard_vocab_limit=False,
+                byte_fallback=True,
+                normalization_rule_name="identity",
+                remove_extra_whitespaces=False,
+                pad_id=BLANK,
+                pad_piece=SPECIALS[BLANK],
+                bos_id=BEGIN,
+                eos_id=END,
+                unk_id=UNKNOWN,
+                num_threads=4,  # fixed, since the pieces depend on it
+                minloglevel=2,
+            )
+        except RuntimeError as error:
+            cause = str(error).rpartition("] ")[2].partition(" Increase")[0]
+            raise UserError(f"cannot learn {size} subwords (data.subwords.size): {cause}") from None
+        return cls(model.getvalue(), languages)
+
+    @classmethod
+    def load(cls, folder: Path, languages: tuple[str, str]) -> "SentencePieces":
+        try:
+            return cls((folder / MODEL).read_bytes(), languages)
+        except RuntimeError:
+            raise UserError(f"{folder / MODEL} is damaged: copy it again") from None
+
+    def save(self, folder: Path) -> None:
+        describe_subwords(folder, "sentencepiece", self.languages)
+        (folder / MODEL).write_bytes(self._model)
+
+    def encode(self, source: str) -> list[int]:
+        return [] if source.isspace() else self._processor.encode(source)
+
+    def decode(self, target: Iterable[int]) -> str:
+        text = self._processor.decode([i for i in target if i >= len(SPECIALS)])
+        return LINE_BREAKS.sub(" ", text)  # a model can write any byte

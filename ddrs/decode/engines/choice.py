@@ -1,0 +1,91 @@
+"""Load a model into the fastest engine that works, among those that the caller allows."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from ddrs.corpus.symbols import UNKNOWN
+from ddrs.decode.engines.backend import BACKENDS, Backend, Engine
+from ddrs.decode.strategy import Strategy
+from ddrs.errors import UserError
+from ddrs.experiment.machine import available_cores, gpu_name
+from ddrs.model.folder import ModelSettings
+
+log = logging.getLogger(__name__)
+
+AUTO = "auto"
+CHOICES = {
+    "engine": (AUTO, "torch", "onnx", "ctranslate2"),
+    "device": (AUTO, "cpu", "cuda"),
+    "precision": (AUTO, "int8", "float16", "float32"),
+}
+
+
+def load_engine(
+    folder: Path, settings: ModelSettings, wanted: Backend, threads: int | None
+) -> tuple[Engine, Backend]:
+    """`wanted` may have `auto` for any of its parts."""
+    backends = allowed_backends(folder, settings, wanted)
+    if any(backend.device == "cuda" for backend in backends) and not gpu_name():
+        backends = [backend for backend in backends if backend.device == "cpu"]
+        if not backends:
+            raise UserError(f"{folder} needs a CUDA device to run as asked, and there is none")
+    strategy, failures = Strategy.load(folder, settings), []
+    for backend in backends:
+        try:
+            engine = _load(folder, settings, strategy, backend, threads or available_cores())
+            list(engine.translate([[[UNKNOWN]]]))  # some libraries are missed only at first use
+        except UserError:
+            raise
+        except ModuleNotFoundError as error:
+            failures.append(
+                f"{backend} needs {error.name}: install ddrs with the extra [{backend.engine}]"
+            )
+        except Exception as error:  # the engines' own errors share no other base
+            failures.append(f"{backend} failed: {' '.join(str(error).split())}")
+        else:
+            if failures:
+                log.warning("warning: using %s, since %s", backend, "; ".join(failures))
+            return engine, backend
+    raise UserError(f"cannot load {folder}: {'; '.join(failures)}")
+
+
+def allowed_backends(folder: Path, settings: ModelSettings, wanted: Backend) -> list[Backend]:
+    """Those that suit the model and the caller, fastest first. There is at least one."""
+    for name, value in vars(wanted).items():
+        if value not in CHOICES[name]:
+            raise UserError(f"{name} must be one of {', '.join(CHOICES[name])}, not {value!r}")
+    fast = BACKENDS[settings.blueprint.architecture.kind]
+    possible = list(dict.fromkeys(fast + [replace(one, precision="float32") for one in fast]))
+    if stored := settings.exported:
+        possible = [
+            one
+            for one in possible
+            if (one.engine, one.precision) == (stored.engine, stored.precision)
+        ]
+    found: dict[tuple[str, str], Backend] = {}  # the first precision of each engine and device
+    for one in possible:
+        if all(value in (AUTO, getattr(one, name)) for name, value in vars(wanted).items()):
+            found.setdefault((one.engine, one.device), one)
+    if not found:
+        asked = " ".join(value for value in vars(wanted).values() if value != AUTO)
+        raise UserError(f"{folder} cannot run as {asked}, but as {', '.join(map(str, possible))}")
+    # In float32, torch on a GPU is still ahead of any engine on a CPU.
+    order = [(one.engine, one.device) for one in fast]
+    return [found[key] for key in order if key in found]
+
+
+def _load(
+    folder: Path, settings: ModelSettings, strategy: Strategy, backend: Backend, threads: int
+) -> Engine:
+    if backend.engine == "onnx":
+        from ddrs.decode.engines.onnx_engine import OnnxEngine
+
+        return OnnxEngine(folder, settings, strategy, backend, threads)
+    if backend.engine == "ctranslate2":
+        from ddrs.decode.engines.ct2_engine import CT2Engine
+
+        return CT2Engine(folder, settings, strategy, backend, threads)
+    from ddrs.decode.engines.torch_engine import TorchEngine
+
+    return TorchEngine.load(folder, strategy, backend, threads)

@@ -1,0 +1,62 @@
+"""A CTC model's forward pass as CUDA graphs. For a small batch, launching kernels is its cost."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ddrs.corpus.symbols import BLANK
+from ddrs.model.transformer import CTC
+
+MOST_TOKENS = 2048  # a larger batch keeps the GPU busy without a graph
+LENGTH_STEP = 8
+
+
+def bucket(source: Tensor, lengths: Tensor, max_length: int) -> tuple[Tensor, Tensor]:
+    """The batch, padded with empty sentences and blanks to one of a few shapes."""
+    sentences, width = source.shape
+    rows = (1 << (sentences - 1).bit_length()) - sentences
+    columns = min(-width % LENGTH_STEP, max_length - width)
+    return F.pad(source, (0, columns, 0, rows), value=BLANK), F.pad(lengths, (0, rows))
+
+
+@dataclass(frozen=True)
+class _Capture:
+    graph: torch.cuda.CUDAGraph
+    inputs: tuple[Tensor, Tensor]
+    outputs: tuple[Tensor, Tensor]
+
+
+class Graphed:
+    """Calls as the model does. The graphs share memory, so a result holds until the next call."""
+
+    def __init__(self, model: CTC) -> None:
+        self._model = model
+        self._captures: dict[torch.Size, _Capture] = {}
+        self._pool = torch.cuda.graph_pool_handle()
+
+    def __call__(self, source: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        if source.numel() > MOST_TOKENS:
+            return self._model(source, lengths)
+        inputs = bucket(source, lengths, self._model.blueprint.max_length)
+        if inputs[0].shape not in self._captures:
+            self._captures[inputs[0].shape] = self._capture(inputs[0].clone(), inputs[1].clone())
+        capture = self._captures[inputs[0].shape]
+        for buffer, value in zip(capture.inputs, inputs, strict=True):
+            buffer.copy_(value)
+        capture.graph.replay()
+        hidden, frames = capture.outputs
+        return hidden[: len(source)], frames[: len(source)]
+
+    def _capture(self, source: Tensor, lengths: Tensor) -> _Capture:
+        # Libraries set themselves up in a first run, which must not be part of the capture.
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            self._model(source, lengths)
+        torch.cuda.current_stream().wait_stream(stream)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, pool=self._pool, capture_error_mode="thread_local"):
+            outputs = self._model(source, lengths)
+        return _Capture(graph, (source, lengths), outputs)

@@ -1,0 +1,92 @@
+"""A CTC model in ONNX Runtime, on a CPU.
+
+It runs sentences singly, side by side on its threads. One sentence's frames are nearly enough rows
+for a product to run at full speed, and this way its scales and shortlist are its own.
+"""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import chain, groupby
+from pathlib import Path
+from threading import Lock
+
+import numpy as np
+import onnxruntime
+
+from ddrs.corpus.store import Integers
+from ddrs.corpus.symbols import BEGIN, BLANK, END
+from ddrs.decode.batching import Batch
+from ddrs.decode.engines.backend import Backend, threads_per_batch
+from ddrs.decode.strategy import Strategy
+from ddrs.model.arrays import copied_state
+from ddrs.model.folder import ModelSettings
+
+FILE = "model.onnx"
+SENTENCES_PER_TASK = 8
+
+
+class OnnxEngine:
+    def __init__(
+        self,
+        folder: Path,
+        settings: ModelSettings,
+        strategy: Strategy,
+        backend: Backend,
+        threads: int,
+    ) -> None:
+        self._model: bytes | Path = (folder / FILE).absolute()
+        if not settings.exported:
+            from ddrs.decode.engines.onnx_graph import onnx_model
+
+            self._model = onnx_model(folder, settings, backend.precision)
+        self._strategy, self._shape = strategy, settings.blueprint.architecture
+        self._every_id = np.arange(settings.blueprint.vocabulary)
+        self._threads, self._pool = threads, ThreadPoolExecutor(threads)
+        self._sessions: dict[int, onnxruntime.InferenceSession] = {}
+        self._lock = Lock()
+        self._takes_ids = len(self._session(alone=True).get_inputs()) == 3
+
+    def translate(self, batches: Sequence[Batch]) -> Iterator[list[int]]:
+        sources = [ids for batch in batches for ids in batch]
+        session = self._session(alone=len(sources) == 1)
+        if len(sources) == 1 or self._threads == 1:
+            return (self._translate(session, ids) for ids in sources)
+
+        def task(start: int) -> list[list[int]]:
+            return [self._translate(session, ids) for ids in sources[start : start + size]]
+
+        size = max(1, min(SENTENCES_PER_TASK, len(sources) // self._threads))
+        return chain.from_iterable(self._pool.map(task, range(0, len(sources), size)))
+
+    def _session(self, alone: bool) -> onnxruntime.InferenceSession:
+        threads = threads_per_batch(self._shape.width, self._threads) if alone else 1
+        with self._lock:
+            if threads not in self._sessions:
+                options = onnxruntime.SessionOptions()
+                options.intra_op_num_threads, options.log_severity_level = threads, 4
+                options.enable_mem_pattern = False  # it would keep a plan for every length
+                self._sessions[threads] = onnxruntime.InferenceSession(
+                    self._model, options, ["CPUExecutionProvider"]
+                )
+            return self._sessions[threads]
+
+    def _translate(self, session: onnxruntime.InferenceSession, source: list[int]) -> list[int]:
+        shortlist, search = self._strategy.shortlist, self._strategy.prefix_search
+        ids = shortlist.mask(source).nonzero()[0] if shortlist else self._every_id
+        inputs = {
+            "tokens": np.array([[BEGIN, *source, END]]),
+            "copied": _copied(len(source) + 2, self._shape.frames_per_token),
+        }
+        (logits,) = session.run(
+            ["logits"], inputs | {"allowed": ids} if self._takes_ids else inputs
+        )
+        if search:
+            return search.of_logits(logits, ids)
+        return [symbol for symbol, _ in groupby(ids[logits.argmax(1)].tolist()) if symbol != BLANK]
+
+
+@cache
+def _copied(tokens: int, frames_per_token: int) -> Integers:
+    frames = frames_per_token * tokens
+    return copied_state(np.arange(frames), tokens, frames)

@@ -1,0 +1,51 @@
+"""A model folder for a service: converted for its fast engine, and without the torch weights."""
+
+import shutil
+from pathlib import Path
+
+from ddrs.corpus.subwords import load_subwords
+from ddrs.decode.engines.backend import Backend
+from ddrs.decode.engines.choice import AUTO, allowed_backends
+from ddrs.decode.strategy import Strategy
+from ddrs.errors import UserError
+from ddrs.files import atomic_folder
+from ddrs.model.folder import WEIGHTS, Exported, ModelSettings, model_files
+
+
+def export_model(folder: Path, output: Path, precision: str) -> Backend:
+    settings = ModelSettings.read(folder)
+    if settings.exported:
+        raise UserError(f"{folder} is already exported: copy it, or export the original")
+    if output.exists() and (not output.is_dir() or any(output.iterdir())):
+        raise UserError(f"{output} is in the way: name a new or empty folder")
+    if output.resolve() == Path.cwd() or output.is_mount():
+        raise UserError(f"{output} cannot be replaced in one step: name a new folder inside it")
+    load_subwords(folder), Strategy.load(folder, settings)  # so that damage shows now
+    engine = "onnx" if settings.blueprint.architecture.kind == "ctc" else "ctranslate2"
+    backend = allowed_backends(folder, settings, Backend(engine, AUTO, precision))[-1]
+
+    with atomic_folder(output.resolve()) as scratch:
+        for file in model_files(folder):
+            if file.name != WEIGHTS:
+                shutil.copyfile(file, scratch / file.name)
+        try:
+            _convert(folder, settings, backend, scratch)
+        except ModuleNotFoundError as error:
+            raise UserError(
+                f"exporting needs {error.name}: install ddrs with the extra [{engine}]"
+            ) from None
+        exported = Exported(engine=engine, precision=backend.precision)
+        settings.model_copy(update={"exported": exported}).write(scratch)
+    return backend
+
+
+def _convert(folder: Path, settings: ModelSettings, backend: Backend, output: Path) -> None:
+    if backend.engine == "onnx":
+        from ddrs.decode.engines.onnx_engine import FILE
+        from ddrs.decode.engines.onnx_graph import onnx_model
+
+        (output / FILE).write_bytes(onnx_model(folder, settings, backend.precision))
+    else:
+        from ddrs.decode.engines.ct2_spec import write_ct2_model
+
+        write_ct2_model(folder, settings, backend.precision, output)

@@ -1,0 +1,39 @@
+"""How to search for a translation, whatever the engine."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ddrs.decode.shortlist import Shortlist
+from ddrs.errors import UserError
+from ddrs.experiment.schema import Decoding
+from ddrs.model.folder import ModelSettings
+
+if TYPE_CHECKING:
+    from ddrs.decode.prefix_search import PrefixSearch
+
+GREEDY = Decoding(beam=1)
+
+
+@dataclass(frozen=True)
+class Strategy:
+    decoding: Decoding = GREEDY
+    shortlist: Shortlist | None = None
+    prefix_search: "PrefixSearch | None" = None  # for a CTC model whose beam is over 1
+
+    @classmethod
+    def load(cls, folder: Path, settings: ModelSettings) -> "Strategy":
+        decoding, search = settings.decoding, None
+        if settings.blueprint.architecture.kind == "ctc" and decoding.beam > 1:
+            try:
+                from ddrs.decode.lm.table import NgramTable
+                from ddrs.decode.prefix_search import PrefixSearch
+            except ModuleNotFoundError as error:
+                raise UserError(
+                    f"CTC beam search needs {error.name}: install ddrs with the extra [beam]"
+                ) from None
+
+            search = PrefixSearch(decoding.beam)
+            if lm := settings.lm:
+                search = PrefixSearch(decoding.beam, NgramTable.load(folder), lm.alpha, lm.beta)
+        return cls(decoding, Shortlist.load(folder) if settings.shortlist else None, search)

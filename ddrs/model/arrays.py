@@ -1,0 +1,46 @@
+"""A model as plain arrays, for the engines that do without torch."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from ddrs.errors import UserError
+from ddrs.model.folder import WEIGHTS, ModelSettings
+
+Floats = NDArray[np.float32]
+
+
+def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
+    try:
+        return load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise UserError(f"cannot load {path}: {error}. Copy the model again.") from None
+
+
+def complete_weights(folder: Path) -> dict[str, Floats]:
+    """The stored weights, and those that follow from them: shared embeddings and sinusoids."""
+    blueprint = ModelSettings.read(folder).blueprint
+    weights = read_arrays(folder / WEIGHTS)
+    for side in ("target", "output"):
+        weights.setdefault(f"embeddings.{side}", weights["embeddings.source"])
+    lengths = {"encoder": blueprint.encoder_length, "decoder": blueprint.decoder_length}
+    for stack, length in lengths.items():
+        weights.setdefault(f"{stack}.positions", sinusoids(length, blueprint.architecture.width))
+    return weights
+
+
+def sinusoids(length: int, width: int) -> Floats:
+    """All the sines, then all the cosines, at fairseq's frequencies."""
+    half = width // 2
+    angles = np.arange(length)[:, None] * np.exp(np.arange(half) * (-math.log(10_000) / (half - 1)))
+    return np.concatenate([np.sin(angles), np.cos(angles)], 1).astype(np.float32)
+
+
+def copied_state(t: Any, tokens: Any, frames: Any) -> Any:
+    """The encoder state that frame t starts from: round(t (S - 1) / (T - 1)), in whole numbers."""
+    return (2 * t * (tokens - 1) + frames - 1) // (2 * (frames - 1))

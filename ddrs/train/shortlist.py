@@ -1,0 +1,68 @@
+"""The shortlist step: which target subwords go with each source subword in a corpus."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ddrs.compiled import compiled
+from ddrs.corpus.store import Corpus, Integers
+from ddrs.corpus.subwords import load_subwords
+from ddrs.corpus.symbols import BLANK
+from ddrs.decode.shortlist import Shortlist
+from ddrs.experiment.results import StepFolder
+from ddrs.experiment.steps import ShortlistStep
+
+CELLS = 1 << 25  # of the source-by-target table, counted in one pass over the corpus
+Ids = NDArray[np.int32]
+
+
+def make_shortlist(step: ShortlistStep, folder: StepFolder, output: Path) -> None:
+    origin = folder.output_of(step.corpus)
+    size, vocabulary = step.shortlist, len(load_subwords(origin).symbols)
+    learn_shortlist(Corpus(origin), vocabulary, size.frequent, size.per_token).save(output)
+
+
+def learn_shortlist(corpus: Corpus, vocabulary: int, frequent: int, per_token: int) -> Shortlist:
+    """The most frequent target subwords, and for each source subword s the best of the others.
+
+    Those are ranked by c(s, t)² / c(t), which is the order of the cosine between s and t.
+    """
+    totals = np.zeros(vocabulary, np.int64)
+    for reference in corpus.references:
+        for start in range(0, len(reference.tokens), CELLS):
+            totals += np.bincount(reference.tokens[start : start + CELLS], minlength=vocabulary)
+    common = np.argsort(-totals, kind="stable")[: min(frequent, np.count_nonzero(totals))]
+
+    source, rows = corpus.source, max(1, CELLS // vocabulary)
+    translations = np.full((vocabulary, per_token), BLANK, np.int32)
+    for first in range(0, vocabulary, rows):
+        counts = np.zeros((min(rows, vocabulary - first), vocabulary), np.uint32)
+        for target in corpus.references:
+            _count(source.tokens, source.offsets, target.tokens, target.offsets, first, counts)
+        counts[:, common] = 0
+        for s, row in enumerate(counts, first):
+            seen = row.nonzero()[0]
+            best = seen[np.argsort(-(row[seen] ** 2.0) / totals[seen], kind="stable")[:per_token]]
+            translations[s, : len(best)] = best
+    return Shortlist(common.astype(np.int32), translations)
+
+
+@compiled
+def _count(
+    sources: Ids,
+    source_offsets: Integers,
+    targets: Ids,
+    target_offsets: Integers,
+    first: int,
+    counts: NDArray[np.uint32],
+) -> None:
+    """Add to counts[s - first, t] each time that t translates a sentence that holds s."""
+    last_seen = np.full(len(counts), -1)
+    for i in range(len(source_offsets) - 1):
+        for s in sources[source_offsets[i] : source_offsets[i + 1]]:
+            row = s - first
+            if 0 <= row < len(counts) and last_seen[row] != i:
+                last_seen[row] = i
+                for t in targets[target_offsets[i] : target_offsets[i + 1]]:
+                    counts[row, t] += 1

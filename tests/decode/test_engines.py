@@ -1,0 +1,105 @@
+"""Every engine against torch, on random models of every shape."""
+
+import random
+
+import numpy as np
+import pytest
+import torch
+
+from ddrs.corpus.symbols import END
+from ddrs.decode.engines.backend import Backend
+from ddrs.decode.engines.choice import load_engine
+from ddrs.decode.engines.cuda_graphs import bucket
+from ddrs.decode.shortlist import Shortlist
+from ddrs.experiment.schema import Decoding
+from ddrs.model.folder import ModelSettings
+from ddrs.model.weights import save_model
+from tests import plain
+
+V = 60
+SOURCES = [random.Random(n).choices(range(4, V), k=n) for n in (40, 9, 9, 6, 4, 3, 2, 1)]
+FAST = {"ctc": "onnx", "autoregressive": "ctranslate2"}
+SHAPES = [
+    {"norm": "pre", "frames_per_token": 2},
+    {"norm": "post", "activation": "gelu", "positions": "learned", "shared_embeddings": False},
+]
+SHORTLIST = Shortlist(
+    np.arange(10, 16, dtype=np.int32), np.random.default_rng(0).integers(V, size=(V, 2), dtype="i4")
+)
+
+
+def stored(folder, kind, shape):
+    """A random model whose biases and norms matter, and whose sentences end."""
+    model = plain.random_model(kind, V, width=32, **shape)
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter += torch.randn_like(parameter) * 0.2
+        model.output_weight[END] *= 2
+    save_model(model, folder)
+    SHORTLIST.save(folder)
+    return folder
+
+
+def run(folder, engine, precision="float32", device="cpu", size=1, threads=1, beam=1, **settings):
+    settings |= {"decoding": Decoding(beam=beam, length_penalty=1)}
+    settings = ModelSettings.read(folder).model_copy(update=settings)
+    loaded, _ = load_engine(folder, settings, Backend(engine, device, precision), threads)
+    return list(loaded.translate([SOURCES[i : i + size] for i in range(0, len(SOURCES), size)]))
+
+
+@pytest.mark.parametrize("shortlist", [False, True])
+@pytest.mark.parametrize("beam", [1, 4])
+@pytest.mark.parametrize("shape", SHAPES, ids=["pre", "post"])
+@pytest.mark.parametrize("kind", FAST)
+def test_in_float32_each_engine_gives_torchs_translations(tmp_path, kind, shape, beam, shortlist):
+    folder, options = stored(tmp_path, kind, shape), {"beam": beam, "shortlist": shortlist}
+    expected = run(folder, "torch", size=8, **options)
+    assert len({tuple(ids) for ids in expected}) > 3
+    assert run(folder, FAST[kind], **options) == expected
+
+
+@pytest.mark.parametrize("engine", ["torch", "fast"])
+@pytest.mark.parametrize("kind", FAST)
+def test_a_shortlist_confines_each_translation(tmp_path, kind, engine):
+    folder, engine = stored(tmp_path, kind, SHAPES[1]), engine.replace("fast", FAST[kind])
+
+    def confined(shortlist):
+        outputs = run(folder, engine, "auto", shortlist=shortlist)
+        return all(SHORTLIST.mask(x)[y].all() for x, y in zip(SOURCES, outputs, strict=True))
+
+    assert confined(True)
+    assert not confined(False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "shortlist"), [("ctc", False), ("ctc", True), ("autoregressive", False)]
+)
+def test_in_int8_a_translation_depends_on_neither_batch_nor_threads(tmp_path, kind, shortlist):
+    folder = stored(tmp_path, kind, SHAPES[1])
+    alone = run(folder, FAST[kind], "int8", shortlist=shortlist)
+    assert run(folder, FAST[kind], "int8", size=4, threads=2, shortlist=shortlist) == alone
+
+
+@torch.no_grad()
+def test_padding_a_batch_for_a_cuda_graph_changes_none_of_its_states():
+    model, batch = plain.random_model("ctc", V), plain.padded(SOURCES[1:4])
+    padded = bucket(*batch, max_length=12)
+    assert padded[0].shape == (4, 12)
+    (expected, frames), (found, _) = model(*batch), model(*padded)
+    assert found.isfinite().all()
+    for i, n in enumerate(frames):
+        torch.testing.assert_close(found[i, :n], expected[i, :n])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("beam", [1, 4])
+@pytest.mark.parametrize(
+    ("kind", "engine"),
+    [("ctc", "torch"), ("autoregressive", "torch"), ("autoregressive", "ctranslate2")],
+)
+def test_a_gpu_decodes_as_the_cpu_does(tmp_path, kind, engine, beam):
+    folder = stored(tmp_path, kind, SHAPES[1])
+    expected = run(folder, "torch", beam=beam, shortlist=True)
+    assert run(folder, engine, device="cuda", beam=beam, shortlist=True) == expected
+    halved = run(folder, engine, "float16", "cuda", beam=beam, shortlist=True)
+    assert sum(x == y for x, y in zip(halved, expected, strict=True)) >= len(SOURCES) // 2

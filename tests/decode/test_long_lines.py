@@ -1,0 +1,33 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ddrs.decode.long_lines import encode_in_parts
+
+
+def parts(line, most):
+    return ["".join(part) for part in encode_in_parts(line, list, most)]
+
+
+@pytest.mark.parametrize(
+    ("line", "most", "expected"),
+    [
+        ("Go. Now.", 8, ["Go. Now."]),
+        ("Stay. Run! Why? Fine.", 20, ["Stay.", "Run!", "Why?", "Fine."]),
+        ('He said "no." Dr. J. Li left.', 20, ['He said "no."', "Dr. J. Li left."]),
+        ("Am 3. Mai bzw. heute. Gut.", 22, ["Am 3. Mai bzw. heute.", "Gut."]),
+        ("all lower. case here.", 15, ["all lower.", "case here."]),
+        ("你好。再见。", 5, ["你好。", "再见。"]),
+        ("ab cd ef gh", 6, ["ab cd", "ef gh"]),
+        ("abcdefg", 5, ["abcde", "fg"]),
+    ],
+)
+def test_a_long_line_is_split_into_sentences_or_else_between_words(line, most, expected):
+    assert parts(line, most) == expected
+
+
+@given(st.text('aB .!"。\t', max_size=60), st.integers(1, 9))
+def test_every_part_fits_and_nothing_is_lost(line, most):
+    found = parts(line, most)
+    assert all(len(part) <= most for part in found)
+    assert "".join("".join(found).split()) == "".join(line.split())

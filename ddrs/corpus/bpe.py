@@ -70,8 +70,8 @@ class MosesBPE:
     def encode(self, source: str) -> list[int]:
         return [i for word in self._source.tokenise(source) for i in self._word_ids(word)]
 
-    def encode_target(self, target: str) -> list[int]:
-        return [i for word in self._target.tokenise(target) for i in self._word_ids(word)]
+    def encode_target(self, line: str, /) -> list[int]:
+        return [i for word in self._target.tokenise(line) for i in self._word_ids(word)]
 
     def decode(self, target: Iterable[int]) -> str:
         return self._target.detokenise("".join([self._texts[i] for i in target]).split())

@@ -6,7 +6,10 @@ variants:
   ddrs-no-rl: {finetune: {objective: none}}
   ddrs: {}
   ddrs-beam-lm: {student: {decoding: {beam: 20}, lm: {}}}
-  ddrs-fast: {student: {model: &fast {decoder_layers: 1, frames_per_token: 2}, shortlist: {}}}
+  ddrs-fast:
+    student:
+      model: &fast {decoder_layers: 1, frames_per_token: 2, activation: relu}
+      shortlist: {}
   at-fast:
     student: {model: {<<: *fast, kind: autoregressive}, loss: sum, shortlist: {}, lm: null}
     finetune: {objective: none}

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from matplotlib import colormaps
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
@@ -81,21 +83,19 @@ def _draw(panels: Panels, draw: Callable[[Axes, list[Row]], None], note: str, st
     columns = min(3, len(panels)) or 1
     lines = -(-len(panels) // columns) or 1
     figure = Figure(figsize=(3.6 * columns + 3, 3.4 * lines), layout="constrained")
-    legend = {}
+    legend: dict[str, Artist] = {}
     for number, (title, rows) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(lines, columns, number)
         draw(axes, rows)
         axes.set_title(title, fontsize="medium")
         axes.grid(color="0.92")
         axes.spines[["top", "right"]].set_visible(False)
-        legend |= {
-            label: line for line, label in zip(*axes.get_legend_handles_labels(), strict=True)
-        }
+        handles, labels = axes.get_legend_handles_labels()
+        legend.update(zip(labels, handles, strict=True))
     if legend:
+        place: Any = "outside right center"  # which matplotlib's own types lack
         title = "squares: autoregressive"
-        figure.legend(
-            legend.values(), legend, loc="outside right center", frameon=False, title=title
-        )
+        figure.legend(legend.values(), legend, loc=place, frameon=False, title=title)
     figure.suptitle(note if panels else "not measured", fontsize="small")
     for kind in ("pdf", "png"):
         with atomic(stem.with_name(f"{stem.name}.{kind}")) as scratch:

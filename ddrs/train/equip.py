@@ -38,7 +38,7 @@ def make_lm(step: LMStep, folder: StepFolder, output: Path) -> None:
         return
     assert step.order
     sides = Corpus(origin).references
-    sentences = (side[i] for side in sides for i in side.lengths.nonzero()[0])
+    sentences = (side[int(i)] for side in sides for i in side.lengths.nonzero()[0])
     estimate(sentences, sum(len(side.tokens) for side in sides), symbols, step.order, output)
 
 

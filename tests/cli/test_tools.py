@@ -8,6 +8,8 @@ import pytest
 
 from ddrs import Translator
 from ddrs.cli.tools import score
+from ddrs.corpus import grammar
+from ddrs.metrics.scores import bleu
 from tests.experiments import SHARED, ddrs, python
 
 WMT21 = SHARED / "wmt21"
@@ -38,6 +40,9 @@ def test_at_batch_size_1_a_line_is_answered_before_the_next_is_read(trained):
         ("score gone --ref two", "gone: No such file"),
         ("score two --ref two --ref one", "two has 2, two has 2, one has 1"),
         ("score none --ref none", "none is empty"),
+        ("export nowhere out", "nowhere is not a model folder"),
+        ("speed nowhere --source two --scenario quick", "no scenario `quick`"),
+        ("speed nowhere --source none", "none is empty"),
         ("run-step nowhere", "step.json: No such file"),
     ],
 )
@@ -49,6 +54,17 @@ def test_an_error_is_one_line_with_its_cause(tmp_path, monkeypatch, arguments, m
     (line,) = done.stderr.decode().splitlines()
     assert done.returncode == 1
     assert message in line
+
+
+def test_speed_gives_the_bleu_of_what_it_timed(trained, lab):
+    sources, references = zip(*grammar.generate("test", 20), strict=True)
+    source, reference = (lab.path / x for x in lab.text("t", sources, references).values())
+    flags = "--scenario", "all-cores-batch-4", "--repeats", 2, "--csv"
+    done = ddrs("speed", trained["ctc"], "--source", source, "--ref", reference, *flags)
+    (row,) = csv.DictReader(done.stdout.decode().splitlines())
+    translations = Translator.load(trained["ctc"], device="cpu").translate(sources)
+    assert float(row["bleu"]) == bleu(translations, [references]).value > 0
+    assert (row["system"], row["engine"], row["sentences"]) == ("ctc", "onnx int8", "20")
 
 
 def test_scoring_and_planning_import_no_torch(lab):

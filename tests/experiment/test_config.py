@@ -54,6 +54,7 @@ def test_teachers_stands_for_every_seed(load):
         "ctc",
         "ddrs-no-rl",
         "ddrs",
+        "ddrs-beam-lm",
     ]
     assert experiment.variants["teacher-2"].teacher.training.seed == 2
 

@@ -2,7 +2,10 @@ import csv
 
 import pytest
 
-from ddrs.cli.jobs import write_table
+from ddrs.cli.jobs import draw_figures, write_table
+from ddrs.experiment.machine import gpu_name
+from ddrs.report.figures import unbeaten
+from ddrs.report.speedups import add_speedups
 from ddrs.report.tables import MeasuredTable
 
 
@@ -51,3 +54,58 @@ def test_the_three_forms():
     ]
     assert "\\midrule\nmy\\_ctc & news & 27.2 \\\\\n\\bottomrule" in table.latex()
     assert r"a\textbar{}b" in table.latex()
+
+
+def test_a_speed_table_has_the_papers_baseline_and_each_variants_fastest_engine(lab):
+    table = {
+        "name": "t",
+        "variants": ["at-fast", "ddrs-fast"],
+        "scenarios": ["one-core-batched", "gpu-latency"],
+        "columns": ["scenario", "engine", "sentences", "seconds", "bleu", "speedup", "strongest"],
+    }
+    rows, markdown = build(lab, "t", tables=[table])
+    on_cpu = [row for row in rows if row["scenario"] != "gpu-latency"]
+    assert [(row["system"], row["scenario"], row["engine"]) for row in on_cpu] == [
+        ("at-fast", "one-core-batched", "ctranslate2 int8"),
+        ("ddrs-fast", "one-core-batched", "onnx int8"),
+        ("at-fast", "one-core-latency", "torch float32"),
+    ]
+    assert on_cpu[1]["strongest"] == "at-fast, ctranslate2 int8"
+    assert all(row["sentences"] == "4" and row["bleu"] for row in on_cpu)
+    assert markdown.count("not measured") == (0 if gpu_name() else 3)
+
+    draw_figures(lab.results / "micro" / "plan.json", "t")
+    figures = {
+        path.name: path.read_bytes()[:4] for path in (lab.results / "micro/figures").iterdir()
+    }
+    kinds = {"png": b"\x89PNG", "pdf": b"%PDF"}
+    assert figures == {f"t-{x}.{y}": kinds[y] for x in ("frontier", "batch-size") for y in kinds}
+
+
+def test_each_speed_up_is_over_its_own_baseline():
+    def row(system, scenario, seconds):
+        facts = {"engine": "e", "beam": 1, "test_set": "t", "autoregressive": system != "ctc"}
+        size = 1 if "latency" in scenario else 64
+        return facts | {
+            "system": system,
+            "scenario": scenario,
+            "seconds": seconds,
+            "batch_size": size,
+        }
+
+    rows = [
+        row("teacher", "all-cores-batched", 6),
+        row("small", "all-cores-batched", 2),
+        row("ctc", "all-cores-batched", 4),
+        row("teacher", "gpu-latency", 10),
+        row("teacher", "all-cores-latency", 60),
+        row("ctc", "all-cores-latency", 5),
+    ]
+    add_speedups(rows)
+    assert [x["speedup"] for x in rows] == [10, 30, 15, 1, 1, 12]
+    assert [x["speedup_over_strongest"] for x in rows] == [1 / 3, 1, 0.5, 1, 1, 12]
+    assert rows[2]["strongest"] == "small, e"
+
+
+def test_the_frontier_holds_the_points_that_no_other_beats():
+    assert unbeaten([(3, 1), (1, 3), (2, 2), (1, 1), (2, 1)]) == [(1, 3), (2, 2), (3, 1)]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
+from typing import Any
 
 import ctranslate2
 
@@ -38,21 +39,24 @@ class CT2Engine:
 
     def translate(self, batches: Sequence[Batch]) -> Iterator[list[int]]:
         translator = self._translator(alone=len(batches) == 1)
-        pending = [
-            translator.translate_batch(
-                [list(map(str, ids)) for ids in batch],
-                asynchronous=True,
-                beam_size=self._strategy.decoding.beam,
-                length_penalty=self._strategy.decoding.length_penalty,
-                max_input_length=0,
-                max_decoding_length=output_limit(max(map(len, batch))),
-                use_vmap=self._strategy.shortlist is not None,
-            )
-            for batch in batches
-        ]
+        pending = [self._submit(translator, batch) for batch in batches]
         for batch, results in zip(batches, pending, strict=True):
             for ids, result in zip(batch, results, strict=True):
-                yield list(map(int, result.result().hypotheses[0][: output_limit(len(ids))]))
+                output = result.result().hypotheses[0]
+                if len(output) > output_limit(len(ids)):  # a batch has one limit, its longest's
+                    output = self._submit(translator, [ids])[0].result().hypotheses[0]
+                yield list(map(int, output))
+
+    def _submit(self, translator: ctranslate2.Translator, batch: Batch) -> list[Any]:
+        return translator.translate_batch(
+            [list(map(str, ids)) for ids in batch],
+            asynchronous=True,
+            beam_size=self._strategy.decoding.beam,
+            length_penalty=self._strategy.decoding.length_penalty,
+            max_input_length=0,
+            max_decoding_length=output_limit(max(map(len, batch))),
+            use_vmap=self._strategy.shortlist is not None,
+        )
 
     def _translator(self, alone: bool) -> ctranslate2.Translator:
         """Threads share a lone batch, and otherwise take one each."""

@@ -28,9 +28,9 @@ def onnx_model(folder: Path, settings: ModelSettings, precision: str) -> bytes:
     logits = graph.shortlisted(hidden) if settings.shortlist else graph.projected(hidden)
     graph.nodes.append(helper.make_node("Identity", [logits], ["logits"]))
 
-    sizes = {"tokens": [1, "S"], "copied": ["T"]} | (
-        {"allowed": ["N"]} if settings.shortlist else {}
-    )
+    sizes: dict[str, list[int | str]] = {"tokens": [1, "S"], "copied": ["T"]}
+    if settings.shortlist:
+        sizes["allowed"] = ["N"]
     inputs = [helper.make_tensor_value_info(n, TensorProto.INT64, s) for n, s in sizes.items()]
     output = helper.make_tensor_value_info("logits", TensorProto.FLOAT, None)
     return helper.make_model(

@@ -1,0 +1,64 @@
+import random
+
+import numpy as np
+import pytest
+
+from ddrs import Translator
+from ddrs.corpus import grammar, store
+from ddrs.corpus.subwords import load_subwords
+from ddrs.decode.shortlist import Shortlist
+from ddrs.metrics.scores import bleu
+from ddrs.model.folder import LMWeights, ModelSettings
+from ddrs.train import shortlist
+from ddrs.train.equip import best_weights
+
+
+@pytest.mark.parametrize("cells", [1 << 25, 700])
+def test_a_shortlist_finds_each_words_translations_in_every_reference(tmp_path, monkeypatch, cells):
+    """Word s is s + 40 in one reference and s + 80 in the other, and 5 is in all sentences."""
+    monkeypatch.setattr(shortlist, "CELLS", cells)
+    rng = random.Random(0)
+    sources = [rng.choices(range(10, 50), k=6) for _ in range(300)]
+    sides = {"source": sources}
+    for k in (1, 2):
+        sides[f"reference-{k}"] = [[5, *(s + 40 * k for s in ids)] for ids in sources]
+    for name, sentences in sides.items():
+        with store.sentence_writer(tmp_path / name) as append:
+            for ids in sentences:
+                append(ids)
+    store.describe_corpus(tmp_path, 2, 9, {})
+    shortlist.learn_shortlist(store.Corpus(tmp_path), 140, frequent=1, per_token=2).save(tmp_path)
+    allowed = np.flatnonzero(Shortlist.load(tmp_path).mask([12, 49, 139]))  # the last is unseen
+    assert allowed.tolist() == [0, 1, 2, 3, 5, 12, 49, 52, 89, 92, 129, 139]
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [((None, None), (0.85, -0.75)), ((0.33, None), (0.33, -0.75)), ((None, 9), (0.85, 9))],
+)
+def test_the_search_climbs_past_its_grid_and_keeps_a_given_weight(given, expected):
+    assert best_weights(lambda a, b: -((a - 0.84) ** 2) - (b + 0.7) ** 2, *given) == expected
+
+
+def test_the_searched_weights_beat_greedy_search_on_the_validation_set(trained):
+    sources, references = zip(*grammar.generate("valid", 60), strict=True)
+
+    def score(**options):
+        translator = Translator.load(trained["equipped"], engine="torch", device="cpu", **options)
+        return bleu(translator.translate(sources), [references]).value
+
+    assert score() > score(beam=1)
+
+
+def test_an_arpa_file_with_given_weights_and_sentencepiece(lab):
+    data = {"subwords": {"kind": "sentencepiece", "size": 400}}
+    plan = lab.plan(data=data, finetune={"objective": "none"})
+    estimated = lab.run(lab.step(plan.models["ddrs-beam-lm"].model).read().lm.step)
+    lm = {"arpa": str(estimated / "lm.arpa"), "alpha": 0.5, "beta": 2}
+    variants = {"ddrs-beam-lm": {"student": {"lm": lm}}}
+    model = lab.model(
+        lab.plan(data=data, finetune={"objective": "none"}, variants=variants), "ddrs-beam-lm"
+    )
+    assert ModelSettings.read(model).lm == LMWeights(alpha=0.5, beta=2)
+    assert "<0x41>" in load_subwords(model).symbols
+    assert [bool(x) for x in Translator.load(model).translate(["We work.", " "])] == [True, False]

@@ -2,8 +2,8 @@
 
     python benchmarks/engines.py newstest2014.en newstest2014.de [--sentences N] [--profile]
 
-It times ids to ids. The two files give only lengths, in Moses tokens: an autoregressive model is
-made to write as many subwords as the reference has. Run it on a quiet machine.
+It times ids to ids. The two files give only lengths, in subwords learned on them: an autoregressive
+model is made to write as many as the reference has. Run it on a quiet machine.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from ddrs.corpus.moses import Moses
+from ddrs.corpus.bpe import MosesBPE
 from ddrs.corpus.read import read_aligned
 from ddrs.corpus.symbols import SPECIALS
 from ddrs.decode.batching import Batch, in_sorted_batches
@@ -36,14 +36,18 @@ from ddrs.model.transformer import build_model
 from ddrs.model.weights import save_model
 
 VOCABULARY, SHORTLIST, FREQUENT = 32_000, 2_000, 1_000
+MERGES = 10_000
 BATCH_SIZES, ROUNDS = (1, 64), 3
-BASELINE, RIVAL = "autoregressive 6 + 6", "at-fast 6 + 1"
+BASELINE = "autoregressive 6 + 6"
+# CTranslate2 joins a batch's shortlists, which overlap less here than real ones. The second rival
+# has no such cost, and the faster of the two counts.
+RIVALS = "at-fast 6 + 1", "at-fast, one fixed shortlist"
 FAST = {"decoder_layers": 1, "frames_per_token": 2}
 # Each system's shape, and its shortlist: by sentence, one for all sentences, or none.
 SYSTEMS: dict[str, tuple[dict[str, Any], str | None]] = {
     BASELINE: ({}, None),
-    RIVAL: (FAST, "lexical"),
-    "at-fast, one fixed shortlist": (FAST, "fixed"),
+    RIVALS[0]: (FAST, "lexical"),
+    RIVALS[1]: (FAST, "fixed"),
     "the paper's student 6 + 6": ({"kind": "ctc", "activation": "gelu"}, None),
     "the same with a shortlist": ({"kind": "ctc", "activation": "gelu"}, "lexical"),
     "ddrs-fast 6 + 1": ({"kind": "ctc"} | FAST, "lexical"),
@@ -118,11 +122,9 @@ def main() -> None:
     parser.add_argument("--sentences", type=int, default=1000, help="batched; a tenth at batch 1")
     parser.add_argument("--profile", action="store_true", help="the students' time by operator")
     arguments = parser.parse_args()
-    english, german = Moses("en"), Moses("de")
-    pairs = [
-        (len(english.tokenise(x)), len(german.tokenise(y)))
-        for x, y in read_aligned(*arguments.texts)
-    ]
+    texts = list(read_aligned(*arguments.texts))
+    subwords = MosesBPE.learn(texts, MERGES, ("en", "de"))
+    pairs = [(len(subwords.encode(x)), len(subwords.encode_target(y))) for x, y in texts]
     pairs = [pairs[i] for i in RNG.permutation(len(pairs))[: arguments.sentences]]
     sources = [zipf(n).tolist() for n, _ in pairs]
     lengths = {id(ids): n for ids, (_, n) in zip(sources, pairs, strict=True)}
@@ -155,7 +157,8 @@ def main() -> None:
     print(f"{'system':30} batch  ms/sentence  spread  over 6 + 6  over at-fast")
     for (name, size), values in times.items():
         own, spread = ms[name, size], (max(values) - min(values)) / statistics.median(values)
-        over = f"{ms[BASELINE, size] / own:11.2f} {ms[RIVAL, size] / own:13.2f}"
+        rival = min(ms[one, size] for one in RIVALS)
+        over = f"{ms[BASELINE, size] / own:11.2f} {rival / own:13.2f}"
         print(f"{name:30} {size:5} {own:12.2f} {spread:7.0%} {over}")
 
 

@@ -15,7 +15,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for tool in (tools.translate, tools.score, tools.export, tools.speed):
+for tool in (tools.translate, tools.score, tools.export, tools.speed, tools.segment):
     app.command()(tool)
 for job in (jobs.run_step, jobs.copy_model, jobs.write_table, jobs.draw_figures):
     app.command(rich_help_panel="Jobs of the workflow")(job)

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ddrs.corpus.read import decode_lines, read_aligned
+from ddrs.corpus.symbols import UNKNOWN
 from ddrs.decode.batching import BATCH_SIZE, windows
 from ddrs.errors import UserError
 
@@ -66,6 +67,16 @@ def score(
     else:
         print(f"BLEU {word_level.value:6.2f}  {word_level.signature}")
         print(f"chrF {character_level.value:6.2f}  {character_level.signature}")
+
+
+def segment(model: Model) -> None:
+    """Write target-language text as a model's subwords, to estimate your own LM on."""
+    from ddrs.corpus.subwords import load_subwords
+
+    subwords = load_subwords(model)
+    for line in decode_lines(sys.stdin.buffer, "standard input"):
+        symbols = (subwords.symbols[i] for i in subwords.encode_target(line) if i != UNKNOWN)
+        sys.stdout.buffer.write(f"{' '.join(symbols)}\n".encode())
 
 
 def export(

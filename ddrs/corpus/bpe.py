@@ -10,7 +10,7 @@ from pathlib import Path
 from subword_nmt.apply_bpe import BPE
 
 from ddrs.corpus.moses import Moses
-from ddrs.corpus.subwords import describe_subwords
+from ddrs.corpus.subwords import save_subwords
 from ddrs.corpus.symbols import SPECIALS, UNKNOWN
 
 CODES, VOCABULARY = "bpe.codes", "vocabulary.txt"
@@ -63,15 +63,15 @@ class MosesBPE:
         return cls(codes, pieces, languages)
 
     def save(self, folder: Path) -> None:
-        describe_subwords(folder, "moses-bpe", self.languages)
-        (folder / CODES).write_bytes(self._codes.encode())
-        (folder / VOCABULARY).write_bytes("".join(f"{s}\n" for s in self.symbols).encode())
+        symbols = "".join(f"{symbol}\n" for symbol in self.symbols)
+        files = {CODES: self._codes.encode(), VOCABULARY: symbols.encode()}
+        save_subwords(folder, "moses-bpe", self.languages, files)
 
     def encode(self, source: str) -> list[int]:
         return [i for word in self._source.tokenise(source) for i in self._word_ids(word)]
 
-    def encode_target(self, line: str, /) -> list[int]:
-        return [i for word in self._target.tokenise(line) for i in self._word_ids(word)]
+    def encode_target(self, target: str) -> list[int]:
+        return [i for word in self._target.tokenise(target) for i in self._word_ids(word)]
 
     def decode(self, target: Iterable[int]) -> str:
         return self._target.detokenise("".join([self._texts[i] for i in target]).split())

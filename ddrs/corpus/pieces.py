@@ -7,14 +7,14 @@ from pathlib import Path
 
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
-from ddrs.corpus.subwords import describe_subwords
+from ddrs.corpus.subwords import save_subwords
 from ddrs.corpus.symbols import BEGIN, BLANK, END, SPECIALS, UNKNOWN
 from ddrs.errors import UserError
 
 MODEL = "sentencepiece.model"
 MOST_LINES = 5_000_000  # to learn from, spread evenly over the corpus
 CONTROLS = re.compile(r"[\x00-\x1f]")  # are left to the bytes
-LINE_BREAKS = re.compile(r"[\r\n]")
+NOT_IN_A_LINE = re.compile(r"[\0\r\n]")
 
 
 class SentencePieces:
@@ -51,18 +51,17 @@ class SentencePieces:
 
     @classmethod
     def load(cls, folder: Path, languages: tuple[str, str]) -> "SentencePieces":
-        try:
-            return cls((folder / MODEL).read_bytes(), languages)
-        except RuntimeError:
-            raise UserError(f"{folder / MODEL} is damaged: copy it again") from None
+        return cls((folder / MODEL).read_bytes(), languages)
 
     def save(self, folder: Path) -> None:
-        describe_subwords(folder, "sentencepiece", self.languages)
-        (folder / MODEL).write_bytes(self._model)
+        save_subwords(folder, "sentencepiece", self.languages, {MODEL: self._model})
 
     def encode(self, source: str) -> list[int]:
         return [] if source.isspace() else self._processor.encode(source)
 
+    def encode_target(self, target: str) -> list[int]:
+        return self.encode(target)
+
     def decode(self, target: Iterable[int]) -> str:
         text = self._processor.decode([i for i in target if i >= len(SPECIALS)])
-        return LINE_BREAKS.sub(" ", text)  # a model can write any byte
+        return NOT_IN_A_LINE.sub(" ", text)  # a model can write any byte

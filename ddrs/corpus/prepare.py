@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ddrs.corpus import pieces, store, text
 from ddrs.corpus.bpe import MosesBPE
+from ddrs.corpus.subwords import Subwords
 from ddrs.errors import UserError
 from ddrs.experiment.results import StepFolder
 from ddrs.experiment.schema import Clean
@@ -20,16 +21,14 @@ def prepare(step: PrepareStep, folder: StepFolder, output: Path) -> None:
     def pairs() -> Iterator[tuple[str, ...]]:
         return text.read_text(folder.output_of(step.text))
 
-    subwords: MosesBPE | pieces.SentencePieces
+    subwords: Subwords
     languages = step.source_language, step.target_language
     if step.subwords.kind == "moses-bpe":
         subwords = MosesBPE.learn(pairs(), step.subwords.merges, languages)
-        encode_target = subwords.encode_target
     else:
         stride = 2 * sum(1 for _ in pairs()) // pieces.MOST_LINES + 1
         lines = chain.from_iterable(islice(pairs(), 0, None, stride))
         subwords = pieces.SentencePieces.learn(lines, step.subwords.size, languages)
-        encode_target = subwords.encode
     subwords.save(output)
 
     counts: Counter[str] = Counter()
@@ -39,7 +38,7 @@ def prepare(step: PrepareStep, folder: StepFolder, output: Path) -> None:
         (output / text.SOURCE).open("wb") as kept,
     ):
         for source, target in pairs():
-            ids = subwords.encode(source), encode_target(target)
+            ids = subwords.encode(source), subwords.encode_target(target)
             verdict = _verdict(len(ids[0]), len(ids[1]), step.clean)
             counts[verdict] += 1
             if verdict == "kept":

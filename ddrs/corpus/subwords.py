@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ddrs.errors import UserError
-from ddrs.files import read_versioned, write_json
+from ddrs.files import read_versioned, sha256, write_json
 
 FORMAT = 1
 SETTINGS = "subwords.json"
@@ -17,6 +17,8 @@ class Subwords(Protocol):
 
     def encode(self, source: str) -> list[int]: ...
 
+    def encode_target(self, target: str) -> list[int]: ...
+
     def decode(self, target: Iterable[int]) -> str: ...
 
     def save(self, folder: Path) -> None: ...
@@ -26,6 +28,9 @@ def load_subwords(folder: Path) -> Subwords:
     try:
         settings = read_versioned(folder / SETTINGS, FORMAT)
         languages = settings["source_language"], settings["target_language"]
+        for name, checksum in settings.get("sha256", {}).items():
+            if sha256(folder / name) != checksum:
+                raise UserError(f"{folder / name} is damaged: copy it again")
         if settings["kind"] == "sentencepiece":
             from ddrs.corpus.pieces import SentencePieces
 
@@ -35,8 +40,15 @@ def load_subwords(folder: Path) -> Subwords:
         return MosesBPE.load(folder, languages)
     except FileNotFoundError as error:
         raise UserError(f"{error.filename} is missing: copy the whole folder") from None
+    except KeyError as error:
+        raise UserError(f"{folder / SETTINGS} is damaged: it has no {error}") from None
 
 
-def describe_subwords(folder: Path, kind: str, languages: tuple[str, str]) -> None:
+def save_subwords(
+    folder: Path, kind: str, languages: tuple[str, str], files: dict[str, bytes]
+) -> None:
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
     names = {"source_language": languages[0], "target_language": languages[1]}
-    write_json(folder / SETTINGS, {"format": FORMAT, "kind": kind, **names})
+    checksums = {name: sha256(folder / name) for name in files}
+    write_json(folder / SETTINGS, {"format": FORMAT, "kind": kind, **names, "sha256": checksums})

@@ -22,6 +22,8 @@ def export_model(folder: Path, output: Path, precision: str) -> Backend:
         raise UserError(f"{output} cannot be replaced in one step: name a new folder inside it")
     load_subwords(folder), Strategy.load(folder, settings)  # so that damage shows now
     engine = "onnx" if settings.blueprint.architecture.kind == "ctc" else "ctranslate2"
+    if (engine, precision) == ("onnx", "float16"):
+        raise UserError("a CTC model needs torch on a GPU: serve a copy of its folder as it is")
     backend = allowed_backends(folder, settings, Backend(engine, AUTO, precision))[-1]
 
     with atomic_folder(output.resolve()) as scratch:

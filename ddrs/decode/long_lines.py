@@ -11,9 +11,14 @@ SENTENCE_END = re.compile(
 SHORT_FORM = re.compile(r"(?:^|[\s.(])(?:\w|\d\d|[A-Z][a-z]|Mrs|Prof)\.\s+$")
 
 
-def encode_in_parts(line: str, encode: Callable[[str], list[int]], most: int) -> list[list[int]]:
-    """The line's ids if they are at most `most`, and otherwise those of each of its sentences."""
-    if len(ids := encode(line)) <= most:
+def encode_in_parts(
+    line: str, encode: Callable[[str], list[int]], usual: int, most: int
+) -> list[list[int]]:
+    """The line's ids if they are at most `usual`, and otherwise those of each of its sentences.
+
+    A model that has learned from single sentences leaves out most of a paragraph.
+    """
+    if len(ids := encode(line)) <= min(usual, most):
         return [ids]
     return [part for sentence in _sentences(line) for part in _halves(sentence, encode, most)]
 

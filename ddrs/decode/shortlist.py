@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import save
 
 from ddrs.corpus.symbols import SPECIALS
+from ddrs.errors import UserError
 from ddrs.model.arrays import read_arrays
 
 FILE = "shortlist.safetensors"
@@ -20,8 +21,11 @@ class Shortlist:
     translations: NDArray[np.int32]  # [V, N], padded with blanks
 
     @classmethod
-    def load(cls, folder: Path) -> "Shortlist":
-        return cls(**read_arrays(folder / FILE))
+    def load(cls, folder: Path, vocabulary: int) -> "Shortlist":
+        arrays = read_arrays(folder / FILE)
+        if set(arrays) != {"frequent", "translations"} or len(arrays["translations"]) != vocabulary:
+            raise UserError(f"{folder / FILE} does not fit the model: copy it again")
+        return cls(**arrays)
 
     def save(self, folder: Path) -> None:
         (folder / FILE).write_bytes(save(vars(self)))

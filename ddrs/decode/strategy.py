@@ -36,4 +36,7 @@ class Strategy:
             search = PrefixSearch(decoding.beam)
             if lm := settings.lm:
                 search = PrefixSearch(decoding.beam, NgramTable.load(folder), lm.alpha, lm.beta)
-        return cls(decoding, Shortlist.load(folder) if settings.shortlist else None, search)
+        vocabulary = settings.blueprint.vocabulary
+        return cls(
+            decoding, Shortlist.load(folder, vocabulary) if settings.shortlist else None, search
+        )

@@ -21,10 +21,12 @@ class Translator:
     """
 
     def __init__(
-        self, subwords: Subwords, max_length: int, engine: Engine, backend: Backend
+        self, subwords: Subwords, settings: ModelSettings, engine: Engine, backend: Backend
     ) -> None:
         """For the package's own use. Call `load`."""
-        self._subwords, self._max_length, self._engine = subwords, max_length, engine
+        self._subwords, self._engine, self._process = subwords, engine, os.getpid()
+        most = settings.blueprint.max_length
+        self._limits = settings.usual_length or most, most
         self.engine, self.device, self.precision = backend.engine, backend.device, backend.precision
 
     @classmethod
@@ -66,19 +68,21 @@ class Translator:
         if len(subwords.symbols) != settings.blueprint.vocabulary:
             raise UserError(f"{folder}: the vocabulary does not fit the model. Copy it again.")
         loaded = load_engine(folder, settings, Backend(engine, device, precision), threads)
-        return cls(subwords, settings.blueprint.max_length, *loaded)
+        return cls(subwords, settings, *loaded)
 
     def translate(self, lines: Iterable[str], *, batch_size: int = BATCH_SIZE) -> list[str]:
         """One translation for each line, in order. An empty line stays empty.
 
-        A line too long for the model is translated sentence by sentence.
+        A line that is longer than the model is used to is translated sentence by sentence.
         """
         if isinstance(lines, str):
             raise TypeError("translate takes a list of lines: write translate([line])")
+        if os.getpid() != self._process:  # it would wait for ever on threads that it does not have
+            raise UserError("a Translator does not survive a fork: load one in each process")
         _check_positive(batch_size=batch_size)
         translations = []
         for window in windows(lines, batch_size):
-            parts = [encode_in_parts(x, self._subwords.encode, self._max_length) for x in window]
+            parts = [encode_in_parts(x, self._subwords.encode, *self._limits) for x in window]
             sources = [part for line in parts for part in line]
             outputs, start = in_sorted_batches(self._as_text, sources, batch_size), 0
             for line in parts:

@@ -31,7 +31,5 @@ tables:
     scenarios: [gpu-latency, gpu-batched, all-cores-latency, all-cores-batched, one-core-latency,
                 gpu-batch-4, gpu-batch-16, gpu-batch-64,
                 all-cores-batch-4, all-cores-batch-16, all-cores-batch-256]
-    columns: [scenario, engine, beam, sentences, seconds, spread, load_seconds, bleu, speedup,
-              speedup_over_strongest, strongest, hardware]
 
 default_tables: [main, diversity]

@@ -48,11 +48,12 @@ def gpu_name() -> str | None:
 
 
 def machine_label() -> str:
-    """DDRS_MACHINE, or else the processor and the GPUs. Under a new label, timings are run anew."""
+    """DDRS_MACHINE, or else the processor, cores and GPUs. A new label has timings run anew."""
     gpus = {
         line.partition(":")[2].strip()
         for file in Path("/proc/driver/nvidia/gpus").glob("*/information")
         for line in file.read_text().splitlines()
         if line.startswith("Model:")
     }
-    return os.environ.get("DDRS_MACHINE") or ", ".join([processor(), *sorted(gpus)])
+    parts = [processor(), f"{available_cores()} cores", *sorted(gpus)]
+    return os.environ.get("DDRS_MACHINE") or ", ".join(parts)

@@ -288,6 +288,10 @@ QUALITY: set[Column] = {"bleu", "chrf", "compound_split_bleu"}
 DIVERSITY: set[Column] = {"reference_bleu", "pairwise_bleu"}
 FACTS: set[Column] = {"references", "updates", "beam"}
 TIMING = set(get_args(Column)) - QUALITY - DIVERSITY - FACTS
+SPEED_COLUMNS: list[Column] = [
+    "scenario", "engine", "beam", "sentences", "seconds", "spread", "load_seconds", "bleu",
+    "speedup", "speedup_over_strongest", "strongest", "hardware",
+]  # fmt: skip
 
 
 def _scenario(name: str) -> str:
@@ -309,6 +313,12 @@ class Table(Settings):
     columns: Annotated[list[Column], Field(min_length=1)] = ["bleu", "chrf"]
     split: Literal["test", "valid"] = "test"
     scenarios: list[ScenarioName] = []  # with any, it is a speed table
+
+    @model_validator(mode="before")
+    @classmethod
+    def _speed_has_its_own_columns(cls, value: Any) -> Any:
+        speed = isinstance(value, dict) and value.get("scenarios")
+        return {"columns": SPEED_COLUMNS} | value if speed else value
 
     @model_validator(mode="after")
     def _speed_is_scored_by_bleu(self) -> Self:

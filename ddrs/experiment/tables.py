@@ -27,7 +27,9 @@ class Subject:
 
 
 def plan_table(table: Table, subjects: dict[str, Subject], add: Add) -> PlannedTable:
+    columns = table.columns
     if table.scenarios:
+        columns = list(dict.fromkeys(["scenario", "engine", *columns]))  # which tell its rows apart
         rows = list(_speed_rows(table, subjects, add))
     else:
         rows = [
@@ -36,9 +38,9 @@ def plan_table(table: Table, subjects: dict[str, Subject], add: Add) -> PlannedT
             for row, text in _rows(table, variant, subjects[variant])
         ]
     return PlannedTable(
-        columns=table.columns,
+        columns=columns,
         rows=rows,
-        models=table.variants if (QUALITY | TIMING) & set(table.columns) else [],
+        models=table.variants if (QUALITY | TIMING) & set(columns) else [],
         has_figures=bool(table.scenarios),
     )
 
@@ -94,6 +96,6 @@ def _time(subject: Subject, text: str, engine: str, names: list[str], limit: int
         text=text,
         machine=machine_label(),
         engine=engine,
-        scenarios=names,
+        scenarios=sorted(set(names)),
         sentences=limit,
     )

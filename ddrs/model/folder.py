@@ -51,6 +51,7 @@ class Exported(Settings):
 class ModelSettings(Settings):
     blueprint: Blueprint
     decoding: Decoding = Decoding()
+    usual_length: int | None = None  # in subwords: few training sources were longer
     shortlist: bool = False
     lm: LMWeights | None = None
     exported: Exported | None = None

@@ -15,8 +15,8 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def save_model(model: Model, folder: Path) -> None:
-    ModelSettings(blueprint=model.blueprint).write(folder)
+def save_model(model: Model, folder: Path, usual_length: int | None = None) -> None:
+    ModelSettings(blueprint=model.blueprint, usual_length=usual_length).write(folder)
     # Not save_file, whose files only their owner may read.
     (folder / WEIGHTS).write_bytes(save(model.state_dict()))
 

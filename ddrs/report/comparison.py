@@ -7,18 +7,13 @@ from typing import Any
 from ddrs.corpus.read import read_aligned
 from ddrs.errors import UserError
 from ddrs.experiment.scenarios import FIVE, Scenario
-from ddrs.experiment.schema import Column
+from ddrs.experiment.schema import SPEED_COLUMNS
 from ddrs.model.folder import ModelSettings
 from ddrs.report.speedups import add_speedups
 from ddrs.report.tables import MeasuredTable
 from ddrs.report.timing import time_scenario
 
 log = logging.getLogger(__name__)
-
-FACTS: list[Column] = ["scenario", "engine", "beam", "sentences", "seconds"]
-MEASURES: list[Column] = [
-    "spread", "load_seconds", "bleu", "speedup", "speedup_over_strongest", "strongest", "hardware"
-]  # fmt: skip
 
 
 def compare(
@@ -51,4 +46,4 @@ def compare(
             }
             rows.append(facts | time_scenario(model, options, name, texts[0], texts[1:], repeats))
     add_speedups(rows)
-    return MeasuredTable(FACTS + [c for c in MEASURES if any(c in row for row in rows)], rows)
+    return MeasuredTable([c for c in SPEED_COLUMNS if references or c != "bleu"], rows)

@@ -4,6 +4,7 @@ import logging
 import time
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from ddrs.corpus.store import Corpus
@@ -17,7 +18,7 @@ from ddrs.errors import UserError
 from ddrs.experiment.results import StepFolder
 from ddrs.experiment.steps import TrainStep
 from ddrs.metrics.scores import bleu
-from ddrs.model.folder import Blueprint
+from ddrs.model.folder import Blueprint, ModelSettings
 from ddrs.model.transformer import Model, build_model
 from ddrs.model.weights import best_device, load_model, save_model
 from ddrs.progress import Progress
@@ -31,6 +32,7 @@ from ddrs.train.trainer import Tally, Trainer
 log = logging.getLogger(__name__)
 
 RECORD_EVERY = 100  # updates
+USUAL_PERCENTILE = 99  # of source lengths; a longer line is translated sentence by sentence
 
 
 def train(step: TrainStep, folder: StepFolder, output: Path, micro_batch_tokens: int) -> None:
@@ -80,7 +82,8 @@ def train(step: TrainStep, folder: StepFolder, output: Path, micro_batch_tokens:
             progress.advance()
 
     trainer.model.load_state_dict(checkpoints.average())
-    save_model(trainer.model, output)
+    lengths = Corpus(folder.output_of(step.corpus)).source.lengths
+    save_model(trainer.model, output, int(np.percentile(lengths, USUAL_PERCENTILE)))
     subwords.save(output)
 
 
@@ -108,7 +111,7 @@ def _validate(model: Model, subwords: Subwords, text: Path) -> float:
     sources, references = zip(*read_text(text), strict=True)
     engine = TorchEngine(model.eval(), Strategy())
     backend = Backend("torch", model.output_weight.device.type, "float32")
-    translator = Translator(subwords, model.blueprint.max_length, engine, backend)
+    translator = Translator(subwords, ModelSettings(blueprint=model.blueprint), engine, backend)
     translations = translator.translate(sources)
     model.train()
     return bleu(translations, [references]).value

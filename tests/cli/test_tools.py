@@ -67,6 +67,12 @@ def test_speed_gives_the_bleu_of_what_it_timed(trained, lab):
     assert (row["system"], row["engine"], row["sentences"]) == ("ctc", "onnx int8", "20")
 
 
+def test_segment_writes_the_subwords_that_an_arpa_file_needs(trained):
+    done = ddrs("segment", trained["ctc"], input="Wir gehengehen, ж.\n\n".encode())
+    assert b"@@ " in done.stdout
+    assert done.stdout.replace(b"@@ ", b"") == b"Wir gehengehen , .\n\n"
+
+
 def test_scoring_and_planning_import_no_torch(lab):
     code = f"""
 import sys, pathlib, ddrs, ddrs.cli

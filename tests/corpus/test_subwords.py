@@ -61,7 +61,7 @@ def pieces(tmp_path_factory):
     return load_subwords(folder)
 
 
-@given(st.text(st.characters(codec="utf-8", exclude_characters="\r\n\u2581")).filter(str.strip))
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\n\u2581")).filter(str.strip))
 @example("  <unk> <s> </s> <blank> <0x41> \ufb01 u\u0308\t@@ \U0001f600 ")
 def test_sentencepiece_gives_any_text_back_as_it_was(pieces, line):
     ids = pieces.encode(line)
@@ -70,7 +70,7 @@ def test_sentencepiece_gives_any_text_back_as_it_was(pieces, line):
 
 
 def test_sentencepiece_writes_no_line_break_and_reads_a_blank_line_as_empty(pieces):
-    assert pieces.decode(pieces.encode("a\nb\rc")) == "a b c"
+    assert pieces.decode(pieces.encode("a\nb\rc\0d")) == "a b c d"
     assert pieces.encode("  ") == pieces.encode("") == []
     assert tuple(pieces.symbols[: len(SPECIALS)]) == SPECIALS
     assert not set("".join(pieces.symbols)) & set(" \t\r\n")

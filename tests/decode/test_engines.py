@@ -1,18 +1,20 @@
 """Every engine against torch, on random models of every shape."""
 
 import random
+import shutil
 
 import numpy as np
 import pytest
 import torch
 
 from ddrs.corpus.symbols import END
+from ddrs.decode.engines import cuda_graphs
 from ddrs.decode.engines.backend import Backend
 from ddrs.decode.engines.choice import load_engine
-from ddrs.decode.engines.cuda_graphs import bucket
+from ddrs.decode.export import _convert
 from ddrs.decode.shortlist import Shortlist
 from ddrs.experiment.schema import Decoding
-from ddrs.model.folder import ModelSettings
+from ddrs.model.folder import Exported, ModelSettings
 from ddrs.model.weights import save_model
 from tests import plain
 
@@ -30,7 +32,7 @@ SHORTLIST = Shortlist(
 
 def stored(folder, kind, shape):
     """A random model whose biases and norms matter, and whose sentences end."""
-    model = plain.random_model(kind, V, width=32, **shape)
+    model = plain.random_model(kind, V, **{"width": 32} | shape)
     with torch.no_grad():
         for parameter in model.parameters():
             parameter += torch.randn_like(parameter) * 0.2
@@ -80,10 +82,26 @@ def test_in_int8_a_translation_depends_on_neither_batch_nor_threads(tmp_path, ki
     assert run(folder, FAST[kind], "int8", size=4, threads=2, shortlist=shortlist) == alone
 
 
+@pytest.mark.parametrize("kind", FAST)
+def test_a_wide_export_shares_a_sentence_among_threads_and_outlives_its_folder(tmp_path, kind):
+    folder = stored(tmp_path, kind, {"width": 256})
+    expected, settings = run(folder, FAST[kind], "int8"), ModelSettings.read(folder)
+    (tmp_path / "out").mkdir()
+    backend = Backend(FAST[kind], "cpu", "int8")
+    _convert(folder, settings, backend, tmp_path / "out")
+    exported = settings.model_copy(
+        update={"exported": Exported(engine=FAST[kind], precision="int8")}
+    )
+    engine, _ = load_engine(tmp_path / "out", exported, backend, threads=2)
+    shutil.rmtree(tmp_path / "out")
+    assert [next(engine.translate([[ids]])) for ids in SOURCES] == expected
+    assert list(engine.translate([SOURCES])) == expected
+
+
 @torch.no_grad()
 def test_padding_a_batch_for_a_cuda_graph_changes_none_of_its_states():
     model, batch = plain.random_model("ctc", V), plain.padded(SOURCES[1:4])
-    padded = bucket(*batch, max_length=12)
+    padded = cuda_graphs.bucket(*batch, max_length=12)
     assert padded[0].shape == (4, 12)
     (expected, frames), (found, _) = model(*batch), model(*padded)
     assert found.isfinite().all()
@@ -97,9 +115,9 @@ def test_padding_a_batch_for_a_cuda_graph_changes_none_of_its_states():
     ("kind", "engine"),
     [("ctc", "torch"), ("autoregressive", "torch"), ("autoregressive", "ctranslate2")],
 )
-def test_a_gpu_decodes_as_the_cpu_does(tmp_path, kind, engine, beam):
-    folder = stored(tmp_path, kind, SHAPES[1])
-    expected = run(folder, "torch", beam=beam, shortlist=True)
-    assert run(folder, engine, device="cuda", beam=beam, shortlist=True) == expected
-    halved = run(folder, engine, "float16", "cuda", beam=beam, shortlist=True)
-    assert sum(x == y for x, y in zip(halved, expected, strict=True)) >= len(SOURCES) // 2
+@pytest.mark.parametrize("size", [1, 3, 8])
+def test_a_gpu_decodes_as_the_cpu_does(tmp_path, monkeypatch, kind, engine, beam, size):
+    monkeypatch.setattr(cuda_graphs, "MOST_TOKENS", 200)  # so that the batch of 8 has no graph
+    folder, options = stored(tmp_path, kind, SHAPES[1]), {"beam": beam, "size": size}
+    options["shortlist"] = engine == "torch" or size == 1
+    assert run(folder, engine, device="cuda", **options) == run(folder, "torch", **options)

@@ -43,7 +43,7 @@ def test_exporting_overwrites_nothing(trained, tmp_path):
     (tmp_path / "mine.txt").write_text("precious")
     with pytest.raises(UserError, match="in the way"):
         export_model(trained["ctc"], tmp_path, "auto")
-    with pytest.raises(UserError, match="cannot run as onnx float16"):
+    with pytest.raises(UserError, match="serve a copy"):
         export_model(trained["ctc"], tmp_path / "out", "float16")
     assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
 

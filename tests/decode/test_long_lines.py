@@ -6,7 +6,7 @@ from ddrs.decode.long_lines import encode_in_parts
 
 
 def parts(line, most):
-    return ["".join(part) for part in encode_in_parts(line, list, most)]
+    return ["".join(part) for part in encode_in_parts(line, list, most, most)]
 
 
 @pytest.mark.parametrize(
@@ -31,3 +31,7 @@ def test_every_part_fits_and_nothing_is_lost(line, most):
     found = parts(line, most)
     assert all(len(part) <= most for part in found)
     assert "".join("".join(found).split()) == "".join(line.split())
+
+
+def test_an_unusually_long_line_is_split_only_between_sentences():
+    assert encode_in_parts("Stay in. Run.", str.split, 1, 9) == [["Stay", "in."], ["Run."]]

@@ -1,4 +1,4 @@
-import json
+import os
 import random
 import re
 import shutil
@@ -50,11 +50,15 @@ def test_threads_share_a_translator(model):
     assert found == [translator.translate(x, batch_size=4) for x in requests]
 
 
-def test_int8_is_the_default_and_changes_few_translations(model):
+@pytest.mark.parametrize(
+    ("device", "precision"),
+    [("cpu", "int8"), pytest.param("cuda", "float16", marks=pytest.mark.gpu)],
+)
+def test_the_default_precision_changes_few_translations(model, device, precision):
     lines = [english for english, _ in grammar.generate("test", 100)]
-    fast = Translator.load(model, device="cpu")
+    fast = Translator.load(model, device=device)
     exact = Translator.load(model, engine="torch", device="cpu")
-    assert (fast.precision, exact.precision) == ("int8", "float32")
+    assert (fast.precision, exact.precision) == (precision, "float32")
     assert bleu(fast.translate(lines), [exact.translate(lines)]).value > 85
 
 
@@ -69,15 +73,18 @@ def test_auto_falls_back_to_torch_aloud(model, monkeypatch, capsys):
         Translator.load(model, precision="int8")
 
 
-def test_a_line_longer_than_the_model_takes_is_translated_in_parts(trained, tmp_path):
-    model = shutil.copytree(trained["ctc"], tmp_path / "short")
-    settings = json.loads((model / "model.json").read_text())
-    settings["blueprint"]["max_length"] = 8
-    (model / "model.json").write_text(json.dumps(settings))
+def test_a_paragraph_is_translated_sentence_by_sentence(model):
     translator, sentences = Translator.load(model), [LINES[0], LINES[2]] * 3
-    assert translator.translate([" ".join(sentences)]) == [
-        " ".join(translator.translate(sentences))
-    ]
+    expected = " ".join(translator.translate(sentences))
+    assert translator.translate([" ".join(sentences)]) == [expected]
+    assert translator.translate(["we work " * 200])[0]
+
+
+def test_a_forked_translator_is_refused(trained, monkeypatch):
+    translator = Translator.load(trained["ctc"])
+    monkeypatch.setattr(os, "getpid", lambda: 0)
+    with pytest.raises(UserError, match="load one in each process"):
+        translator.translate(LINES)
 
 
 def test_a_model_works_where_it_is_moved_and_keeps_its_beam(trained, tmp_path):
@@ -103,11 +110,15 @@ def test_a_model_works_where_it_is_moved_and_keeps_its_beam(trained, tmp_path):
         ("model.safetensors", lambda x: x[:-8], "cannot load"),
         ("model.safetensors", None, "model.safetensors"),
         ("bpe.codes", None, "bpe.codes"),
-        ("vocabulary.txt", lambda x: x[:200], "vocabulary does not fit"),
+        ("bpe.codes", lambda x: b"", "bpe.codes is damaged"),
+        ("vocabulary.txt", lambda x: x[:200], "vocabulary.txt is damaged"),
+        ("subwords.json", lambda x: x.replace(b"kind", b"sort"), "subwords.json is damaged"),
+        ("model.json", lambda x: x.replace(b'"vocabulary": ', b'"vocabulary": 1'), "does not fit"),
+        ("shortlist.safetensors", lambda x: x.replace(b"frequent", b"frequens"), "does not fit"),
     ],
 )
 def test_a_damaged_model_is_refused_by_cause(trained, tmp_path, name, damage, message):
-    file = shutil.copytree(trained["ctc"], tmp_path / "model") / name
+    file = shutil.copytree(trained["equipped"], tmp_path / "model") / name
     file.write_bytes(damage(file.read_bytes())) if damage else file.unlink()
     with pytest.raises(UserError, match=message):
         Translator.load(file.parent)

@@ -86,7 +86,10 @@ def test_empty_sections_change_nothing(load):
         ("teacher: {training: {average: 9, checkpoints: 3}}", "cannot average 9 of 3"),
         ("student: {lm: {order: 3}}", "decoding.beam over 1"),
         ("tables: [{name: t, variants: [ctc], scenarios: [fast]}]", "no scenario `fast`"),
-        ("tables: [{name: t, variants: [ctc], scenarios: [gpu-latency]}]", "no column chrf"),
+        (
+            "tables: [{name: t, variants: [ctc], scenarios: [gpu-latency], columns: [chrf]}]",
+            "no column chrf",
+        ),
         ("student: {model: {kind: autoregressive}}", "set loss: sum"),
         ("teacher: 3", "line 7: teacher: expected settings"),
         ("finetune:", "objective: none"),

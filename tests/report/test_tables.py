@@ -1,9 +1,11 @@
 import csv
 
 import pytest
+import torch
 
 from ddrs.cli.jobs import draw_figures, write_table
 from ddrs.experiment.machine import gpu_name
+from ddrs.report import timing
 from ddrs.report.figures import unbeaten
 from ddrs.report.speedups import add_speedups
 from ddrs.report.tables import MeasuredTable
@@ -61,7 +63,6 @@ def test_a_speed_table_has_the_papers_baseline_and_each_variants_fastest_engine(
         "name": "t",
         "variants": ["at-fast", "ddrs-fast"],
         "scenarios": ["one-core-batched", "gpu-latency"],
-        "columns": ["scenario", "engine", "sentences", "seconds", "bleu", "speedup", "strongest"],
     }
     rows, markdown = build(lab, "t", tables=[table])
     on_cpu = [row for row in rows if row["scenario"] != "gpu-latency"]
@@ -72,7 +73,7 @@ def test_a_speed_table_has_the_papers_baseline_and_each_variants_fastest_engine(
     ]
     assert on_cpu[1]["strongest"] == "at-fast, ctranslate2 int8"
     assert all(row["sentences"] == "4" and row["bleu"] for row in on_cpu)
-    assert markdown.count("not measured") == (0 if gpu_name() else 3)
+    assert markdown.count("not measured") == (0 if gpu_name() else 6)
 
     draw_figures(lab.results / "micro" / "plan.json", "t")
     figures = {
@@ -109,3 +110,12 @@ def test_each_speed_up_is_over_its_own_baseline():
 
 def test_the_frontier_holds_the_points_that_no_other_beats():
     assert unbeaten([(3, 1), (1, 3), (2, 2), (1, 1), (2, 1)]) == [(1, 3), (2, 2), (3, 1)]
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="it needs a GPU that cannot be used")
+@pytest.mark.parametrize("precision", ["int8", "auto"])
+def test_a_gpu_that_the_model_cannot_use_is_not_measured(trained, monkeypatch, precision):
+    monkeypatch.setattr(timing, "gpu_name", lambda: "a GPU")
+    options = {"engine": "auto", "precision": precision}
+    row = timing.time_scenario(trained["ctc"], options, "gpu-latency", ["We work."], [])
+    assert (row["hardware"], row.get("seconds")) == ("not measured", None)

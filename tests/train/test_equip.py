@@ -28,7 +28,9 @@ def test_a_shortlist_finds_each_words_translations_in_every_reference(tmp_path, 
                 append(ids)
     store.describe_corpus(tmp_path, 2, 9, {})
     shortlist.learn_shortlist(store.Corpus(tmp_path), 140, frequent=1, per_token=2).save(tmp_path)
-    allowed = np.flatnonzero(Shortlist.load(tmp_path).mask([12, 49, 139]))  # the last is unseen
+    allowed = np.flatnonzero(
+        Shortlist.load(tmp_path, 140).mask([12, 49, 139])
+    )  # the last is unseen
     assert allowed.tolist() == [0, 1, 2, 3, 5, 12, 49, 52, 89, 92, 129, 139]
 
 

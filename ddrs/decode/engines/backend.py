@@ -38,6 +38,6 @@ BACKENDS = {
 }
 
 
-def threads_per_batch(width: int, threads: int) -> int:
-    """How many threads to give a lone batch. A narrow model's products are too small to share."""
+def threads_per_sentence(width: int, threads: int) -> int:
+    """How many share a lone sentence. A narrow model's products are too small to share."""
     return max(1, min(threads, width**2 >> 15))

@@ -1,7 +1,9 @@
 """An autoregressive model in CTranslate2."""
 
 import io
+from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
@@ -10,9 +12,11 @@ from typing import Any
 import ctranslate2
 
 from ddrs.decode.batching import Batch
-from ddrs.decode.engines.backend import Backend, threads_per_batch
+from ddrs.decode.engines.backend import Backend, threads_per_sentence
 from ddrs.decode.strategy import Strategy
 from ddrs.model.folder import ModelSettings, output_limit
+
+FILES = "model.bin", "config.json", "shared_vocabulary.json", "vmap.txt"
 
 
 class CT2Engine:
@@ -24,13 +28,14 @@ class CT2Engine:
         backend: Backend,
         threads: int,
     ) -> None:
-        self._folder, self._files = folder.absolute(), {}
-        if not settings.exported:
+        if settings.exported:
+            self._files = _read(folder)  # once: the folder may be replaced
+        else:
             from ddrs.decode.engines.ct2_spec import write_ct2_model
 
             with TemporaryDirectory() as scratch:
                 write_ct2_model(folder, settings, backend.precision, Path(scratch))
-                self._files = {file.name: file.read_bytes() for file in Path(scratch).iterdir()}
+                self._files = _read(Path(scratch))
         self._strategy, self._backend = strategy, backend
         self._threads = threads if backend.device == "cpu" else 1
         self._width = settings.blueprint.architecture.width
@@ -38,9 +43,20 @@ class CT2Engine:
         self._lock = Lock()
 
     def translate(self, batches: Sequence[Batch]) -> Iterator[list[int]]:
-        translator = self._translator(alone=len(batches) == 1)
-        pending = [self._submit(translator, batch) for batch in batches]
-        for batch, results in zip(batches, pending, strict=True):
+        translator = self._translator(alone=sum(map(len, batches)) == 1)
+        shares = -(-self._threads // len(batches))  # of each batch, so that no thread is idle
+        parts = (
+            batch[start : start + size]
+            for batch in batches
+            for size in [-(-len(batch) // shares)]
+            for start in range(0, len(batch), size)
+        )
+        # Few are queued at a time, or an interrupt would have to wait for them all.
+        submitted = ((part, self._submit(translator, part)) for part in parts)
+        pending = deque(islice(submitted, 2 * self._threads))
+        while pending:
+            batch, results = pending.popleft()
+            pending.extend(islice(submitted, 1))
             for ids, result in zip(batch, results, strict=True):
                 output = result.result().hypotheses[0]
                 if len(output) > output_limit(len(ids)):  # a batch has one limit, its longest's
@@ -59,17 +75,21 @@ class CT2Engine:
         )
 
     def _translator(self, alone: bool) -> ctranslate2.Translator:
-        """Threads share a lone batch, and otherwise take one each."""
-        threads = threads_per_batch(self._width, self._threads) if alone else 1
+        """Threads share a lone sentence, and otherwise take a batch each."""
+        threads = threads_per_sentence(self._width, self._threads) if alone else 1
         with self._lock:
             if threads not in self._translators:
                 self._translators[threads] = ctranslate2.Translator(
-                    str(self._folder),
+                    "model",
                     device=self._backend.device,
                     compute_type=self._backend.precision,
                     inter_threads=self._threads // threads,
                     intra_threads=threads,
                     max_queued_batches=-1,
-                    files={name: io.BytesIO(data) for name, data in self._files.items()} or None,
+                    files={name: io.BytesIO(data) for name, data in self._files.items()},
                 )
             return self._translators[threads]
+
+
+def _read(folder: Path) -> dict[str, bytes]:
+    return {name: (folder / name).read_bytes() for name in FILES if (folder / name).exists()}

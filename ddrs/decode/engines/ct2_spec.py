@@ -26,7 +26,7 @@ def write_ct2_model(folder: Path, settings: ModelSettings, precision: str, outpu
     spec.optimize(precision)
     spec.save(str(output))
     if settings.shortlist:
-        _write_vocabulary_map(Shortlist.load(folder), output / "vmap.txt")
+        _write_vocabulary_map(Shortlist.load(folder, len(names)), output / "vmap.txt")
 
 
 def _spec(folder: Path, settings: ModelSettings) -> specs.TransformerSpec:

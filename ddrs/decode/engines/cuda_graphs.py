@@ -1,6 +1,7 @@
 """A CTC model's forward pass as CUDA graphs. For a small batch, launching kernels is its cost."""
 
 from dataclasses import dataclass
+from threading import Lock
 
 import torch
 import torch.nn.functional as F
@@ -11,6 +12,7 @@ from ddrs.model.transformer import CTC
 
 MOST_TOKENS = 2048  # a larger batch keeps the GPU busy without a graph
 LENGTH_STEP = 8
+_CAPTURING = Lock()  # torch allows one capture at a time in a process
 
 
 def bucket(source: Tensor, lengths: Tensor, max_length: int) -> tuple[Tensor, Tensor]:
@@ -35,6 +37,7 @@ class Graphed:
         self._model = model
         self._captures: dict[torch.Size, _Capture] = {}
         self._pool = torch.cuda.graph_pool_handle()
+        self._stream = torch.cuda.Stream()  # one, since cuBLAS keeps memory for each
 
     def __call__(self, source: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         if source.numel() > MOST_TOKENS:
@@ -51,12 +54,11 @@ class Graphed:
 
     def _capture(self, source: Tensor, lengths: Tensor) -> _Capture:
         # Libraries set themselves up in a first run, which must not be part of the capture.
-        stream = torch.cuda.Stream()
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self._stream):
             self._model(source, lengths)
-        torch.cuda.current_stream().wait_stream(stream)
+        torch.cuda.current_stream().wait_stream(self._stream)
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, pool=self._pool, capture_error_mode="thread_local"):
+        with _CAPTURING, torch.cuda.graph(graph, self._pool, self._stream, "thread_local"):
             outputs = self._model(source, lengths)
         return _Capture(graph, (source, lengths), outputs)

@@ -17,7 +17,7 @@ import onnxruntime
 from ddrs.corpus.store import Integers
 from ddrs.corpus.symbols import BEGIN, BLANK, END
 from ddrs.decode.batching import Batch
-from ddrs.decode.engines.backend import Backend, threads_per_batch
+from ddrs.decode.engines.backend import Backend, threads_per_sentence
 from ddrs.decode.strategy import Strategy
 from ddrs.model.arrays import copied_state
 from ddrs.model.folder import ModelSettings
@@ -35,8 +35,9 @@ class OnnxEngine:
         backend: Backend,
         threads: int,
     ) -> None:
-        self._model: bytes | Path = (folder / FILE).absolute()
-        if not settings.exported:
+        if settings.exported:
+            self._model = (folder / FILE).read_bytes()  # once: the folder may be replaced
+        else:
             from ddrs.decode.engines.onnx_graph import onnx_model
 
             self._model = onnx_model(folder, settings, backend.precision)
@@ -60,7 +61,7 @@ class OnnxEngine:
         return chain.from_iterable(self._pool.map(task, range(0, len(sources), size)))
 
     def _session(self, alone: bool) -> onnxruntime.InferenceSession:
-        threads = threads_per_batch(self._shape.width, self._threads) if alone else 1
+        threads = threads_per_sentence(self._shape.width, self._threads) if alone else 1
         with self._lock:
             if threads not in self._sessions:
                 options = onnxruntime.SessionOptions()

@@ -63,7 +63,7 @@ def read_arpa(path: Path, symbols: Sequence[str], folder: Path) -> None:
         if n == 1 and 2 * (kept - len(SPECIALS)) < size - 2 * len(SPECIALS):
             raise UserError(
                 f"only {kept} of the {size} words in {path} are subwords of this corpus: "
-                "estimate it on text that is segmented with these subwords"
+                "estimate it on text from `ddrs segment`"
             )
         heading = _next(lines, path)
     _expect(heading, "\\end\\" if sizes else "ngram 1=COUNT", path)

@@ -1,15 +1,30 @@
 # make run [RECIPE=multi30k] [FLAGS="more snakemake arguments"]    make test    make lint
 
 PYTHON ?= python3
+CONDA ?= $(if $(shell command -v micromamba),micromamba,conda)
+FAIRSEQ ?= .fairseq
 BIN := .venv/bin
 
-.PHONY: run test lint install
+.PHONY: run test test-slurm test-fairseq test-kills lint install
 
 run: $(RECIPE:%=recipes/%.yaml) install
 	$(BIN)/snakemake $(if $(RECIPE),--configfile recipes/$(RECIPE).yaml) --cores all $(FLAGS)
 
 test: install
 	$(BIN)/pytest -n auto --dist loadfile $(FLAGS)
+
+# As root, with Debian's slurm-wlm, munge and iproute2.
+test-slurm: install
+	tests/cluster/with-slurm.sh $(BIN)/pytest -m slurm $(FLAGS)
+
+test-fairseq: install $(FAIRSEQ)/bin/fairseq-train
+	PATH="$$PATH:$(abspath $(FAIRSEQ))/bin" $(BIN)/pytest -m fairseq $(FLAGS)
+
+test-kills: install
+	$(BIN)/python -m tests.cluster.kills $(FLAGS)
+
+$(FAIRSEQ)/bin/fairseq-train:
+	$(CONDA) env create --yes --quiet --prefix $(abspath $(FAIRSEQ)) --file envs/fairseq.yaml
 
 lint: install
 	$(BIN)/ruff check .

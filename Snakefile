@@ -15,6 +15,8 @@ include: "rules/common.smk"
 PLAN, STEPS = plan_experiment() if workflow.is_main_process else (None, {})
 
 
+include: "rules/jobs.smk"
+include: "rules/wait.smk"
 include: "rules/corpus.smk"
 include: "rules/train.smk"
 include: "rules/distill.smk"
@@ -39,8 +41,14 @@ for table_name in PLAN.tables if PLAN else []:
 
 
 onstart:
+    lock_experiment()
     write_orders()
+    steer_retries()
 
 
 onsuccess:
     show_results()
+
+
+onerror:
+    show_errors()

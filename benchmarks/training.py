@@ -19,6 +19,7 @@ from ddrs.experiment.results import StepFolder
 from ddrs.experiment.steps import TrainStep
 from ddrs.train.hardware import tune_process
 from ddrs.train.loop import set_up
+from ddrs.train.team import Team
 from ddrs.train.trainer import Tally, Trainer
 
 UPDATES, ROUNDS = range(1, 41), 5
@@ -57,7 +58,7 @@ def measure(folder: StepFolder, precision: str, show_profile: bool) -> None:
     step = folder.read()
     assert isinstance(step, TrainStep), f"{folder.path} is not a training step"
     training = step.training.model_copy(update={"precision": precision})
-    trainer, _ = set_up(step.model_copy(update={"training": training}), folder, 8192)
+    trainer, _ = set_up(step.model_copy(update={"training": training}), folder, 8192, Team())
     if precision == "mixed" and not trainer.mixed:
         return
     flops = count_flops(trainer)  # also the warm-up

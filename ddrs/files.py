@@ -5,8 +5,8 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,12 +34,23 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     scratch.mkdir(parents=True)
     try:
         yield scratch
-        for file in scratch.iterdir():
+        for file in filter(Path.is_file, scratch.rglob("*")):
             _flush(file)
         shutil.rmtree(path, ignore_errors=True)
         scratch.rename(path)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """As `atomic_folder`, for a path that a user gave: it replaces nothing of theirs."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise UserError(f"{path} is in the way: name a new or empty folder")
+    if path.resolve() == Path.cwd() or path.is_mount():
+        raise UserError(f"{path} cannot be replaced in one step: name a new folder inside it")
+    with atomic_folder(path.resolve()) as scratch:
+        yield scratch
 
 
 def link_or_copy(origin: Path, destination: Path) -> None:
@@ -97,6 +108,27 @@ def check_format(path: Path, found: object, newest: int) -> None:
         )
 
 
+def visible_files(folder: Path) -> list[Path]:
+    return [file for file in folder.iterdir() if file.is_file() and not file.name.startswith(".")]
+
+
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def disk_use(folders: Iterable[Path]) -> int:
+    """The bytes of their files, each of which counts once however many names it has."""
+    sizes = {}
+    for folder in folders:
+        for parent, _, names in os.walk(folder):
+            for name in names:
+                with suppress(FileNotFoundError):  # a running job's
+                    status = Path(parent, name).lstat()
+                    sizes[status.st_ino] = status.st_size
+    return sum(sizes.values())
+
+
+def size_text(size: float) -> str:
+    unit, name = next(x for x in [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")] if max(size, 1e3) >= x[0])
+    return f"{size / unit:.1f} {name}"

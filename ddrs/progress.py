@@ -1,24 +1,27 @@
 """Progress with the time left: a bar on a terminal, and plain lines in a log.
 
 Jobs that run side by side share a terminal. So each leaves its state in its step's folder, and
-draws one line that holds the bars of them all.
+draws one line that holds the bars of them all. `ddrs status` reads those states too.
 """
 
 import logging
 import shutil
 import sys
 import time
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from ddrs.files import read_json, write_json
 
 log = logging.getLogger(__name__)
 
+Item = TypeVar("Item")
+
 STATE = "progress.json"
-DRAW_SECONDS, LINE_SECONDS = 1, 20
+DRAW_SECONDS, STATE_SECONDS, LINE_SECONDS = 1, 5, 20
 STALE_SECONDS = 30  # after which a state is taken for that of a killed job
 CLEAR = "\r\x1b[K"
 
@@ -31,6 +34,7 @@ class Progress:
         self._started = self._drawn = self._logged = time.monotonic()
 
     def __enter__(self) -> Self:
+        self._state.unlink(missing_ok=True)  # a killed job's
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -48,10 +52,17 @@ class Progress:
             log.debug(
                 "%s: %d of %d (%.0f%%), %s", self._label, done, self._total, 100 * share, left
             )
-        if now - self._drawn >= DRAW_SECONDS and sys.stderr.isatty():
+        terminal = sys.stderr.isatty()
+        if now - self._drawn >= (DRAW_SECONDS if terminal else STATE_SECONDS):
             self._drawn = now
             write_json(self._state, [self._label, share, left])
-            self._draw()
+            if terminal:
+                self._draw()
+
+    def counting(self, items: Iterable[Item]) -> Iterator[Item]:
+        for item in items:
+            self.advance()
+            yield item
 
     def _draw(self) -> None:
         states = []
@@ -69,6 +80,16 @@ class Progress:
         print("\r" + "  ".join(cells)[:columns].ljust(columns), end="", file=sys.stderr, flush=True)
 
 
+class _LogFile(logging.FileHandler):
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # on a full disk, the message that says so must still get out
+            super().emit(record)
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        if not isinstance(sys.exc_info()[1], OSError):
+            super().handleError(record)
+
+
 def log_to(file: Path | None) -> None:
     """Send the package's messages to standard error, and to the end of `file`."""
     console = logging.StreamHandler()
@@ -79,6 +100,6 @@ def log_to(file: Path | None) -> None:
     logger.setLevel(logging.DEBUG)
     logger.handlers, logger.propagate = [console], False
     if file:
-        handler = logging.FileHandler(file, encoding="utf-8")
+        handler = _LogFile(file, encoding="utf-8", delay=True)
         handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
         logger.addHandler(handler)

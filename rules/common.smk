@@ -1,6 +1,8 @@
+import re
 import shlex
 import sys
 import uuid
+from functools import cache
 from pathlib import Path
 
 from snakemake.settings.types import DeploymentMethod
@@ -11,7 +13,8 @@ from ddrs.experiment.config import load_experiment
 from ddrs.experiment.document import suggest
 from ddrs.experiment.plan import make_plan
 from ddrs.experiment.results import step_folder
-from ddrs.files import write_text
+from ddrs.files import sha256, write_text
+from ddrs.jobs.allocation import visible_gpus
 
 RESULTS = Path("results")
 NEW_PLAN = Path(".snakemake") / "new-plan"
@@ -21,13 +24,13 @@ FIGURES = ["-frontier.png", "-frontier.pdf", "-batch-size.png", "-batch-size.pdf
 ENVIRONMENT = "../envs/ddrs.yaml"
 # Jobs use the Python that runs Snakemake, activated or not. A conda environment has its own, and
 # holds only the dependencies.
-if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method:
+WITH_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+if WITH_CONDA:
     DDRS = f"PYTHONPATH={shlex.quote(str(Path(ddrs.__file__).parent.parent))} python -m ddrs"
 else:
     DDRS = f"{shlex.quote(sys.executable)} -m ddrs"
-RUN_STEP = (
-    "{params.ddrs} run-step results/steps/{wildcards.step:q} --threads {threads} --log {log:q}"
-)
+RUN_STEP = "{params.ddrs} run-step results/steps/{wildcards.step:q} {params.options}"
+FAIRSEQ = f".snakemake/fairseq/{sha256(Path(workflow.basedir)/'envs/fairseq.yaml')[:12]}"
 
 
 wildcard_constraints:
@@ -59,11 +62,13 @@ def plan_experiment():
     if not plan.is_written(RESULTS):
         # Snakemake overlooks a newer file whose content it has seen before.
         write_text(NEW_PLAN, uuid.uuid4().hex)
+    for name in steps:
+        step_folder(RESULTS, name).mend_marker()
     return plan, steps
 
 
 def write_orders():
-    """Write what the jobs read. A dry run, or one that finds the lock taken, never gets here."""
+    """Write what the jobs read. A dry run never gets here."""
     for job in workflow.dag.needrun_jobs():
         if (name := job.wildcards.get("step")) in STEPS:
             step_folder(RESULTS, name).write(STEPS[name])
@@ -76,20 +81,61 @@ def named(rule):
 
 
 def outputs(steps):
-    return [str(step_folder(RESULTS, step).output) for step in steps]
+    return [str(step_folder(RESULTS, step).marker) for step in steps]
+
+
+def step_of(wildcards):
+    return STEPS.get(wildcards.step) or step_folder(RESULTS, wildcards.step).read()
 
 
 def needed_steps(wildcards):
     """A finished step needs nothing, so no time stamp and no deleted input can rerun it."""
+    if wildcards.step in BUSY:
+        checkpoints.wait.get(step=wildcards.step)
     folder = step_folder(RESULTS, wildcards.step)
-    if folder.output.exists() and not workflow.dag_settings.forceall:
+    if folder.output.exists():
         return []
-    return outputs((STEPS.get(wildcards.step) or folder.read()).needs)
+    step = step_of(wildcards)
+    check = [f"results/{PLAN.name}/check/machine.txt"] if PLAN and step.kind == "train" else []
+    return outputs(step.needs) + check + [FAIRSEQ] * needs_fairseq_environment(wildcards)
+
+
+def needs_fairseq_environment(wildcards):
+    return WITH_CONDA and getattr(step_of(wildcards), "backend", None) == "fairseq"
+
+
+def step_command(wildcards):
+    path = f'PATH="$PATH:$(cat {FAIRSEQ})" '
+    return path * needs_fairseq_environment(wildcards) + DDRS
+
+
+def gpu_option(wildcards, resources):
+    """GPUs on each node. Where no resource says, the job takes one if there is any."""
+    if gres := re.fullmatch(r"gpu(?::.+?)??(?::(\d+))?", resources.get("gres", "")):
+        return f"--gpus {gres[1] or 1}"
+    if (total := resources.get("gpu")) is None:
+        return ""
+    return f"--gpus {-(-total// resources.get('nodes', 1))}"
+
+
+def allocation(wildcards, threads, resources):
+    """`--cores all` caps `threads` at a login node's count, but not `cpus_per_task`."""
+    cores = resources.get("cpus_per_task", 0)
+    options = [f"--threads {cores if cores>0 else threads}", gpu_option(wildcards, resources)]
+    for name in ("processes", "nodes", "micro_batch_tokens", "checkpoint_seconds"):
+        if name in resources.keys():
+            options.append(f"--{name.replace('_', '-')} {resources.get(name)}")
+    return " ".join(filter(None, options))
+
+
+@cache
+def side_by_side():
+    """The paper's three teachers, or a job for each GPU."""
+    return len(visible_gpus()) or 3
 
 
 def share_of_cores(wildcards):
-    """A third, so that the paper's three teachers train side by side."""
-    return max(1, workflow.cores // 3)
+    return max(1, workflow.cores // side_by_side())
 
 
 def plan_file(wildcards):

@@ -3,20 +3,27 @@ rule text:
     input:
         needed_steps,
     output:
-        directory(f"{STEP}/output"),
+        f"{STEP}/finished",
     log:
-        f"{STEP}/job.log",
+        f"{STEP}/error.log",
     wildcard_constraints:
         step=named("text"),
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        ddrs=DDRS,
+        ddrs=step_command,
+        options=allocation,
     message:
         "{wildcards.step}"
     shell:
         RUN_STEP
+
+
+# Any other download.
+use rule text as download with:
+    wildcard_constraints:
+        step=named("download"),
 
 
 rule prepare:
@@ -24,15 +31,16 @@ rule prepare:
     input:
         needed_steps,
     output:
-        directory(f"{STEP}/output"),
+        f"{STEP}/finished",
     log:
-        f"{STEP}/job.log",
+        f"{STEP}/error.log",
     wildcard_constraints:
         step=named("prepare"),
     conda:
         ENVIRONMENT
     params:
-        ddrs=DDRS,
+        ddrs=step_command,
+        options=allocation,
     message:
         "{wildcards.step}"
     shell:

@@ -3,9 +3,9 @@ rule translate:
     input:
         needed_steps,
     output:
-        directory(f"{STEP}/output"),
+        f"{STEP}/finished",
     log:
-        f"{STEP}/job.log",
+        f"{STEP}/error.log",
     wildcard_constraints:
         step=named("translate"),
     priority: 2
@@ -13,7 +13,8 @@ rule translate:
         ENVIRONMENT
     threads: share_of_cores
     params:
-        ddrs=DDRS,
+        ddrs=step_command,
+        options=allocation,
     message:
         "{wildcards.step}"
     shell:
@@ -25,17 +26,24 @@ rule merge:
     input:
         needed_steps,
     output:
-        directory(f"{STEP}/output"),
+        f"{STEP}/finished",
     log:
-        f"{STEP}/job.log",
+        f"{STEP}/error.log",
     wildcard_constraints:
         step=named("merge"),
     priority: 2
     conda:
         ENVIRONMENT
     params:
-        ddrs=DDRS,
+        ddrs=step_command,
+        options=allocation,
     message:
         "{wildcards.step}"
     shell:
         RUN_STEP
+
+
+# A teacher that the config names by its model folder.
+use rule text as adopt with:
+    wildcard_constraints:
+        step=named("adopt"),

@@ -3,15 +3,16 @@ rule score:
     input:
         needed_steps,
     output:
-        directory(f"{STEP}/output"),
+        f"{STEP}/finished",
     log:
-        f"{STEP}/job.log",
+        f"{STEP}/error.log",
     wildcard_constraints:
         step=named("score"),
     conda:
         ENVIRONMENT
     params:
-        ddrs=DDRS,
+        ddrs=step_command,
+        options=allocation,
     message:
         "{wildcards.step}"
     shell:

@@ -1,25 +1,55 @@
+rule check:
+    """Devices, libraries and disk, where the training will be, and before it."""
+    output:
+        f"{EXPERIMENT}/check/machine.txt",
+    log:
+        f"{EXPERIMENT}/check/error.log",
+    priority: 4
+    conda:
+        ENVIRONMENT
+    params:
+        ddrs=DDRS,
+        options=gpu_option,
+    message:
+        "{output}"
+    shell:
+        "{params.ddrs} check results/{wildcards.name:q}/plan.json {params.options}"
+
+
+rule fairseq:
+    """Note where fairseq's conda environment is. Jobs run in ours, and call its commands."""
+    output:
+        FAIRSEQ,
+    log:
+        f"{FAIRSEQ}.log",
+    localrule: True
+    conda:
+        "../envs/fairseq.yaml"
+    shell:
+        'dirname "$(command -v fairseq-train)" > {output} 2> {log}'
+
+
 rule teacher:
-    """Train one seed. Its checkpoints are not outputs, so Snakemake never deletes them."""
+    """Train one seed."""
     input:
         needed_steps,
     output:
-        directory(f"{STEP}/output"),
+        f"{STEP}/finished",
     log:
-        f"{STEP}/job.log",
+        f"{STEP}/error.log",
     wildcard_constraints:
         step=named("teacher"),
     priority: 3
     conda:
         ENVIRONMENT
     threads: share_of_cores
-    resources:
-        micro_batch_tokens=8192,
     params:
-        ddrs=DDRS,
+        ddrs=step_command,
+        options=allocation,
     message:
         "{wildcards.step}"
     shell:
-        f"{RUN_STEP} --micro-batch-tokens {{resources.micro_batch_tokens}}"
+        RUN_STEP
 
 
 # The same job under other names, so that a profile can give each role its own resources.

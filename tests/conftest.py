@@ -21,7 +21,7 @@ def pytest_runtest_setup(item):
 def isolated(monkeypatch):
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    for name in [name for name in os.environ if name.startswith("DDRS_")]:
+    for name in [name for name in os.environ if name.startswith(("DDRS_", "SLURM_"))]:
         monkeypatch.delenv(name)
 
 

@@ -1,7 +1,12 @@
 """Small experiments for tests, and two ways to run them: in this process, and under Snakemake."""
 
+import json
+import os
+import signal
 import subprocess
 import sys
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import yaml
@@ -94,3 +99,38 @@ def python(*arguments, stderr=subprocess.PIPE, **options):
 
 def ddrs(*arguments, input=b""):
     return python("-m", "ddrs", *arguments, input=input)
+
+
+@contextmanager
+def started(*arguments, **options):
+    """Python in the background, in a process group that does not outlive the block."""
+    command = [sys.executable, *map(str, arguments)]
+    with subprocess.Popen(command, start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def until(condition, patience=600):
+    """What `condition` returns, once that is true. The patience only keeps a fault from hanging."""
+    end = time.monotonic() + patience
+    while not (found := condition()):
+        assert time.monotonic() < end, "it never happened"
+        time.sleep(0.02)
+    return found
+
+
+def holder(folder):
+    """The id of the process that holds a step."""
+    newest = max((folder.path / ".lock").iterdir(), key=lambda path: int(path.name))
+    return json.loads(newest.read_text())["pid"]
+
+
+def fake_command(folder, monkeypatch, name, script):
+    path = folder / "bin" / name
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{path.parent}:{os.environ['PATH']}")

@@ -2,11 +2,12 @@
 
 import logging
 import sys
+from collections.abc import Callable
 
 import typer
 
-from ddrs.cli import jobs, tools
-from ddrs.errors import UserError
+from ddrs.cli import jobs, runs, tools
+from ddrs.errors import INTERRUPTED, Interrupted, UserError
 from ddrs.progress import log_to
 
 app = typer.Typer(
@@ -15,10 +16,28 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for tool in (tools.translate, tools.score, tools.export, tools.speed, tools.segment):
-    app.command()(tool)
-for job in (jobs.run_step, jobs.copy_model, jobs.write_table, jobs.draw_figures):
-    app.command(rich_help_panel="Jobs of the workflow")(job)
+PANELS: dict[str, list[Callable[..., None]]] = {
+    "Models and text": [
+        tools.translate,
+        tools.score,
+        tools.export,
+        tools.speed,
+        tools.segment,
+        tools.import_fairseq,
+    ],
+    "Results": [runs.status, runs.clean],
+    "Jobs of the workflow": [
+        jobs.check,
+        jobs.run_step,
+        jobs.wait_for_step,
+        jobs.copy_model,
+        jobs.write_table,
+        jobs.draw_figures,
+    ],
+}
+for panel, commands in PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
 
 
 def main() -> None:
@@ -31,3 +50,6 @@ def main() -> None:
             message = f"{error.filename}: {error.strerror}"
         logging.getLogger(__name__).error("ddrs: error: %s", message)
         sys.exit(1)
+    except Interrupted as stop:
+        logging.getLogger(__name__).error("ddrs: %s: run it again to go on", stop)
+        sys.exit(INTERRUPTED)

@@ -1,70 +1,97 @@
 """The commands that the workflow's rules call. They read step.json or plan.json, never a config."""
 
-import logging
 import os
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Argument, Option
 
-from ddrs import __version__
 from ddrs.errors import UserError
-from ddrs.files import atomic_folder, write_json
+from ddrs.files import write_text
+from ddrs.jobs.allocation import (
+    CHECKPOINT_SECONDS,
+    MICRO_BATCH_TOKENS,
+    Allocation,
+    own_gpus,
+    require_gpus,
+)
 from ddrs.progress import log_to
 
 if TYPE_CHECKING:
     from ddrs.experiment.results import StepFolder
-    from ddrs.experiment.steps import Step
+    from ddrs.experiment.steps import Step, TrainStep
 
 Entry = TypeVar("Entry")
+StepPath = Annotated[Path, Argument(metavar="STEP", help="A folder in results/steps.")]
 PlanFile = Annotated[Path, Argument(metavar="PLAN", help="results/NAME/plan.json")]
 LogFile = Annotated[Path | None, Option(help="Also write messages to this file.")]
+Gpus = Annotated[
+    int | None, Option(min=0, help="GPUs on each node, if not one where there is any.")
+]
 
-MICRO_BATCH_TOKENS = 8192
-RECORD_FORMAT = 1
+ON_A_GPU = {"train", "translate", "equip", "score", "time"}  # the kinds that can use one
 
 
 def run_step(
-    path: Annotated[Path, Argument(metavar="STEP", help="A folder in results/steps.")],
+    path: StepPath,
     threads: Annotated[int | None, Option(min=1, help="CPU threads, if not all.")] = None,
+    gpus: Gpus = None,
+    processes: Annotated[
+        int | None, Option(min=1, help="Training processes on each node, if not one for each GPU.")
+    ] = None,
+    nodes: Annotated[int, Option(min=1, help="Nodes of this Slurm job to train on.")] = 1,
     micro_batch_tokens: Annotated[
         int, Option(min=1, help="Most tokens in one pass of training. Lower it to save memory.")
     ] = MICRO_BATCH_TOKENS,
-    log: LogFile = None,
+    checkpoint_seconds: Annotated[
+        float, Option(min=0, help="The longest that training goes without saving.")
+    ] = CHECKPOINT_SECONDS,
 ) -> None:
     """Run one step, whose inputs must be there. Training resumes where it stopped."""
-    from ddrs.experiment.machine import machine_label
+    from ddrs.experiment.machine import available_cores
     from ddrs.experiment.results import StepFolder
+    from ddrs.jobs.attempt import attempt, new_output
 
-    log_to(log)
-    if threads:  # torch reads these when it is imported
-        os.environ.update(OMP_NUM_THREADS=str(threads), MKL_NUM_THREADS=str(threads))
     folder = StepFolder(Path(os.path.normpath(path.absolute())))
     step = folder.read()
-    if folder.output.exists():
-        logging.getLogger(__name__).info("%s has already finished", path)
-        return
-    for name in step.needs:
-        if not folder.output_of(name).exists():
-            raise UserError(f"{path} needs the step {name}, which has not finished: run it first")
+    log_to(folder.log)
+    if threads:  # torch reads these when it is imported
+        threads = min(threads, available_cores())
+        os.environ.update(OMP_NUM_THREADS=str(threads), MKL_NUM_THREADS=str(threads))
 
-    started = time.perf_counter()
-    with atomic_folder(folder.output) as output:
-        _run(step, folder, output, threads, micro_batch_tokens)
-        record = {
-            "format": RECORD_FORMAT,
-            "seconds": time.perf_counter() - started,  # of the attempt that finished
-            "threads": threads,
-            "machine": machine_label(),
-            "ddrs": __version__,
-        }
-        write_json(folder.path / "record.json", record)
+    def work() -> None:
+        with own_gpus(gpus if step.kind in ON_A_GPU else 0) as count:
+            if count and processes not in (None, count):
+                raise UserError(f"{count} GPUs take {count} processes: leave `processes` unset")
+            if getattr(step, "backend", None) != "fairseq":  # which has a torch of its own
+                require_gpus(count)
+            ranks = processes or max(1, count)
+            given = Allocation(threads, count, ranks, nodes, micro_batch_tokens, checkpoint_seconds)
+            with new_output(folder, given) as output:
+                _run(step, folder, output, given)
+
+    attempt(folder, work)
 
 
-def _run(
-    step: "Step", folder: "StepFolder", output: Path, threads: int | None, micro_batch_tokens: int
-) -> None:
+def _train(step: "TrainStep", folder: "StepFolder", output: Path, allocation: Allocation) -> None:
+    if step.backend == "fairseq":
+        from ddrs.fairseq import teacher
+
+        teacher.train(step, folder, output, allocation)
+    elif allocation.processes * allocation.nodes > 1:
+        from ddrs.train.launch import launch
+
+        launch(folder, output, allocation)
+    else:
+        import torch
+
+        from ddrs.train.loop import train
+        from ddrs.train.team import Team
+
+        train(step, folder, output, allocation, Team(torch.device(allocation.device)))
+
+
+def _run(step: "Step", folder: "StepFolder", output: Path, allocation: Allocation) -> None:
     match step.kind:
         case "text":
             from ddrs.corpus.text import import_text
@@ -75,9 +102,15 @@ def _run(
 
             prepare(step, folder, output)
         case "train":
-            from ddrs.train.loop import train
+            _train(step, folder, output, allocation)
+        case "adopt":
+            from ddrs.distill.adopt import adopt
 
-            train(step, folder, output, micro_batch_tokens)
+            adopt(step, folder, output)
+        case "download":
+            from ddrs.corpus.text import download
+
+            download(step, folder, output)
         case "shortlist":
             from ddrs.train.shortlist import make_shortlist
 
@@ -93,7 +126,7 @@ def _run(
         case "translate":
             from ddrs.distill.shards import translate_shard
 
-            translate_shard(step, folder, output, threads)
+            translate_shard(step, folder, output, allocation)
         case "merge":
             from ddrs.distill.merge import merge
 
@@ -101,7 +134,7 @@ def _run(
         case "score":
             from ddrs.report.measure import score
 
-            score(step, folder, output, threads)
+            score(step, folder, output, allocation)
         case "diverge":
             from ddrs.report.measure import diverge
 
@@ -110,6 +143,29 @@ def _run(
             from ddrs.report.measure import speed
 
             speed(step, folder, output)
+
+
+def wait_for_step(path: StepPath, log: LogFile = None) -> None:
+    """Wait while a job of any run is at work on a step, or is queued for it."""
+    from ddrs.jobs import activity
+
+    log_to(log)
+    step = path.absolute()
+    activity.wait_for_step(step.parent.parent, step.name)
+
+
+def check(plan: PlanFile, gpus: Gpus = None) -> None:
+    """Check devices, libraries and disk here, and write results/NAME/check/machine.txt."""
+    from ddrs.experiment.results import Plan, StepFolder
+    from ddrs.jobs.attempt import recording_errors
+    from ddrs.train.check import check_machine
+
+    planned, folder = Plan.read(plan), StepFolder(plan.parent / "check")
+    folder.path.mkdir(exist_ok=True)
+    with recording_errors(folder), own_gpus(gpus) as count:
+        found = "".join(f"{x}\n" for x in check_machine(planned, plan.absolute().parents[1], count))
+        print(found, end="")
+        write_text(folder.path / "machine.txt", found)
 
 
 def copy_model(plan: PlanFile, variant: str, log: LogFile = None) -> None:

@@ -90,6 +90,26 @@ def export(
     print(f"{output}: for {export_model(model, output, precision)}")
 
 
+def import_fairseq(
+    checkpoint: Annotated[Path, Argument(help="A fairseq Transformer's .pt file.")],
+    dictionary: Annotated[
+        Path, Option("--dict", help="Its dict.LANG.txt: the source's, or both's.")
+    ],
+    output: Annotated[Path, Option(help="A new model folder.")],
+    target_dict: Annotated[Path | None, Option(help="The target's, if it is another.")] = None,
+    codes: Annotated[
+        Path | None, Option(help="Its BPE codes. Without, it reads and writes segmented text.")
+    ] = None,
+) -> None:
+    """Convert a fairseq checkpoint to a model folder. It needs no fairseq."""
+    from ddrs.fairseq.importer import import_model
+
+    settings = import_model(checkpoint, (dictionary, target_dict or dictionary), codes, output)
+    shape, text = settings.blueprint.architecture, "raw" if codes else "segmented"
+    layers = f"{shape.encoder_layers} + {shape.decoder_layers} layers"
+    print(f"{output}: {layers} of width {shape.width}, {shape.norm}-norm, for {text} text")
+
+
 def speed(
     models: Annotated[list[Path], Argument(help="Model folders. The first is the baseline.")],
     source: Annotated[Path, Option(help="Raw text to translate.")],

@@ -28,7 +28,7 @@ class MosesBPE:
         spelt = (p.removesuffix(JOINER) if p.endswith(JOINER) else p + " " for p in pieces)
         self._texts = [*[""] * len(SPECIALS), *spelt]
         # Given the vocabulary, BPE undoes any merge that would lead out of it.
-        self._bpe = _bpe(codes, set(pieces))
+        self._bpe = load_bpe(codes, set(pieces))
         self._word_ids = lru_cache(CACHED_WORDS)(self._segment)
 
     @classmethod
@@ -46,7 +46,7 @@ class MosesBPE:
         if any(len(word) > 1 for word in words):
             with redirect_stderr(io.StringIO()):  # its progress bar
                 learn_bpe((f"{w} {n}" for w, n in words.items()), codes, merges, is_dict=True)
-        bpe = _bpe(codes.getvalue(), None)
+        bpe = load_bpe(codes.getvalue(), None)
         pieces: Counter[str] = Counter()
         for word, count in words.items():
             for piece in bpe.segment_tokens([word]):
@@ -85,7 +85,7 @@ class _Forgetful(dict[str, object]):
         """Keep nothing."""
 
 
-def _bpe(codes: str, vocabulary: set[str] | None) -> BPE:
+def load_bpe(codes: str, vocabulary: set[str] | None) -> BPE:
     has_merges = codes.count("\n") > 1  # subword-nmt cannot read codes that have none
     bpe = BPE(io.StringIO(codes), merges=-1 if has_merges else 0, vocab=vocabulary)
     bpe.cache = _Forgetful()  # its own grows without bound

@@ -19,6 +19,7 @@ from ddrs.files import read_versioned, write_json
 
 FORMAT = 1
 SOURCE = "source"
+USUAL_PERCENTILE = 99  # of source lengths; a longer line is translated sentence by sentence
 Integers = NDArray[np.int64]
 
 
@@ -72,6 +73,10 @@ class Corpus:
 
     def __len__(self) -> int:
         return len(self.source)
+
+    @property
+    def usual_length(self) -> int:
+        return int(np.percentile(self.source.lengths, USUAL_PERCENTILE))
 
 
 def reference_stem(folder: Path, index: int) -> Path:

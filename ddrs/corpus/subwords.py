@@ -1,4 +1,4 @@
-"""Raw text to subword ids and back, in either of two ways, behind one interface."""
+"""Raw text to subword ids and back, in any of three ways, behind one interface."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -35,6 +35,10 @@ def load_subwords(folder: Path) -> Subwords:
             from ddrs.corpus.pieces import SentencePieces
 
             return SentencePieces.load(folder, languages)
+        if settings["kind"] == "fairseq":
+            from ddrs.corpus.dictionaries import Dictionaries
+
+            return Dictionaries.load(folder, languages)
         from ddrs.corpus.bpe import MosesBPE
 
         return MosesBPE.load(folder, languages)

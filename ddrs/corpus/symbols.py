@@ -2,4 +2,3 @@
 
 SPECIALS = ("<blank>", "<s>", "</s>", "<unk>")
 BLANK, BEGIN, END, UNKNOWN = range(len(SPECIALS))
-UNWRITTEN = [BLANK, BEGIN, UNKNOWN]  # which an autoregressive model may not write

@@ -9,10 +9,11 @@ from ddrs.corpus.read import read_aligned
 from ddrs.errors import UserError
 from ddrs.experiment.results import StepFolder
 from ddrs.experiment.schema import File
-from ddrs.experiment.steps import TextStep
-from ddrs.files import sha256
+from ddrs.experiment.steps import DownloadStep, TextStep
+from ddrs.files import link_or_copy, sha256
 
 SOURCE, TARGET = "source.txt", "target.txt"
+DOWNLOADED = "file"
 
 
 def import_text(step: TextStep, folder: StepFolder, output: Path) -> None:
@@ -37,6 +38,10 @@ def import_text(step: TextStep, folder: StepFolder, output: Path) -> None:
 def read_text(output: Path) -> Iterator[tuple[str, ...]]:
     """The pairs of a finished text step."""
     return read_aligned(output / SOURCE, output / TARGET)
+
+
+def download(step: DownloadStep, folder: StepFolder, output: Path) -> None:
+    link_or_copy(locate(step.file, folder).resolve(), output / DOWNLOADED)
 
 
 def locate(file: File, folder: StepFolder) -> Path:

@@ -3,9 +3,8 @@
 import torch
 from torch import Tensor
 
-from ddrs.corpus.symbols import BEGIN, END, UNWRITTEN
+from ddrs.corpus.symbols import BEGIN, END
 from ddrs.experiment.schema import Decoding
-from ddrs.model.folder import output_limit
 from ddrs.model.transformer import Autoregressive
 
 
@@ -21,11 +20,11 @@ def beam_search(
     A hypothesis among the `beam` best ends with an end mark or at its sentence's limit, and scores
     its log-probability over length ** length_penalty. A sentence leaves with `beam` of them.
     """
-    beam, device = decoding.beam, source.device
+    beam, device, blueprint = decoding.beam, source.device, model.blueprint
     cache = model.start(source, lengths, beam)
     ended: list[list[tuple[float, list[int]]]] = [[] for _ in source]
     live = list(range(len(source)))  # B sentences, with `beam` rows each
-    limits = torch.tensor([output_limit(n) for n in lengths.tolist()], device=device)
+    limits = torch.tensor([blueprint.output_limit(n) for n in lengths.tolist()], device=device)
     tokens = torch.full((len(source) * beam, 1), BEGIN, device=device)
     scores = torch.full((len(source), beam), -torch.inf, device=device)
     scores[:, 0] = 0
@@ -33,7 +32,7 @@ def beam_search(
     while live:
         written = tokens.shape[1] - 1
         logits = model.step(tokens[:, -1], cache).view(len(live), beam, -1)
-        logits[..., UNWRITTEN] = -torch.inf
+        logits[..., blueprint.unwritten] = -torch.inf
         if allowed is not None:
             logits.masked_fill_(~allowed[live, None], -torch.inf)
         log_probs = logits.log_softmax(2, torch.promote_types(logits.dtype, torch.float32))

@@ -8,26 +8,22 @@ from ddrs.decode.engines.backend import Backend
 from ddrs.decode.engines.choice import AUTO, allowed_backends
 from ddrs.decode.strategy import Strategy
 from ddrs.errors import UserError
-from ddrs.files import atomic_folder
-from ddrs.model.folder import WEIGHTS, Exported, ModelSettings, model_files
+from ddrs.files import new_folder, visible_files
+from ddrs.model.folder import WEIGHTS, Exported, ModelSettings
 
 
 def export_model(folder: Path, output: Path, precision: str) -> Backend:
     settings = ModelSettings.read(folder)
     if settings.exported:
         raise UserError(f"{folder} is already exported: copy it, or export the original")
-    if output.exists() and (not output.is_dir() or any(output.iterdir())):
-        raise UserError(f"{output} is in the way: name a new or empty folder")
-    if output.resolve() == Path.cwd() or output.is_mount():
-        raise UserError(f"{output} cannot be replaced in one step: name a new folder inside it")
     load_subwords(folder), Strategy.load(folder, settings)  # so that damage shows now
     engine = "onnx" if settings.blueprint.architecture.kind == "ctc" else "ctranslate2"
     if (engine, precision) == ("onnx", "float16"):
         raise UserError("a CTC model needs torch on a GPU: serve a copy of its folder as it is")
     backend = allowed_backends(folder, settings, Backend(engine, AUTO, precision))[-1]
 
-    with atomic_folder(output.resolve()) as scratch:
-        for file in model_files(folder):
+    with new_folder(output) as scratch:
+        for file in visible_files(folder):
             if file.name != WEIGHTS:
                 shutil.copyfile(file, scratch / file.name)
         try:

@@ -2,7 +2,7 @@
 # teacher-1 to teacher-k, and in a table `teachers` stands for them all.
 
 variants:
-  ctc: {references: [{teachers: 1}], finetune: {objective: none}}
+  ctc: {max_references: 1, finetune: {objective: none}}
   ddrs-no-rl: {finetune: {objective: none}}
   ddrs: {}
   ddrs-beam-lm: {student: {decoding: {beam: 20}, lm: {}}}

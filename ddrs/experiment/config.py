@@ -53,10 +53,7 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
     if outline.name in RESERVED_NAMES:
         raise document.error(("name",), f"results/{outline.name} is taken: choose another name")
 
-    teachers = {
-        f"teacher-{number}": {"role": "teacher", "teacher": {"training": {"seed": seed}}}
-        for number, seed in enumerate(system.teacher_seeds, 1)
-    }
+    teachers = {f"teacher-{i}": _teacher(one) for i, one in enumerate(system.teachers, 1)}
     for name in outline.variants.keys() & {"teachers", *teachers}:
         problem = "this name stands for the student's teachers: choose another, or set `teacher`"
         raise document.error(("variants", name), problem)
@@ -90,6 +87,13 @@ def overlay(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any
             value = overlay(old, value)
         merged[key] = {} if key == "test" and value is None else value
     return merged
+
+
+def _teacher(origin: int | str) -> dict[str, Any]:
+    if isinstance(origin, str):
+        return {"role": "teacher", "references": [{"model": origin}]}
+    seeded = {"training": {"seed": origin}}
+    return {"role": "teacher", "references": [{"teachers": 1}], "teacher": seeded}
 
 
 def _system(document: Document, merged: Any, own: Mapping[str, Any], place: Place) -> System:

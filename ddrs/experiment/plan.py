@@ -11,6 +11,7 @@ from ddrs.experiment.results import Plan, step_folder
 from ddrs.experiment.schema import Decoding, File, Role, Student, Text
 from ddrs.experiment.steps import Decoder, Step
 from ddrs.experiment.tables import Add, Subject, plan_table
+from ddrs.files import visible_files
 
 Steps = dict[str, Step]
 
@@ -33,6 +34,7 @@ def make_plan(experiment: Experiment, results: Path) -> tuple[Plan, Steps]:
         models={variant: subject.decoder for variant, subject in subjects.items()},
         tables={name: plan_table(one, subjects, add) for name, one in experiment.tables.items()},
         default_tables=experiment.default_tables,
+        steps={name: step.needs for name, step in found.items()},
     )
     return plan, found
 
@@ -46,7 +48,7 @@ class _Planner:
         self._experiment, self._variant = experiment, variant
         self._results, self._checksums, self._add = results, sums, add
         self._system = system = experiment.variants[variant]
-        data = system.data
+        data, teacher = system.data, system.teacher
 
         self._valid = self._text(data.valid, "valid")
         self._tests = {name: self._text(text, "test", name) for name, text in data.test.items()}
@@ -60,12 +62,17 @@ class _Planner:
                 clean=data.clean,
             )
         )
-        if system.role == "teacher":
-            self._teachers = [self._teacher(system.teacher.training.seed)]
-            decoder, updates = self._teachers[0], system.teacher.training.updates
-        else:
-            self._teachers = [self._teacher(seed) for seed in system.teacher_seeds]
+        self._origins = system.teachers[: 1 if system.role == "teacher" else None]
+        self._teachers = [
+            self._teacher(origin) if isinstance(origin, int) else self._adopt(origin)
+            for origin in self._origins
+        ]
+        updates: int | None
+        if system.role == "student":
             decoder, updates = self._student()
+        else:
+            trained = isinstance(self._origins[0], int)
+            decoder, updates = self._teachers[0], teacher.training.updates if trained else None
         self.subject = Subject(system, decoder, updates, self._teachers, self._valid, self._tests)
 
     def _text(self, text: Text, part: Literal["train", "valid", "test"], *name: str) -> str:
@@ -84,14 +91,19 @@ class _Planner:
             return File(url=file.url, sha256=given)
         document = self._experiment.document
         place = self._experiment.place(self._variant, *keys)
-        path = (document.path.parent / Path(file.path).expanduser()).resolve()
+        path = self._from_config(file.path)
         if not path.is_file():
             raise document.error(place, f"there is no file {path} (paths start at the config)")
         checksum = self._checksums.of(path)
         if given not in (None, checksum):
             raise document.error(place, f"{path} has the checksum {checksum}, not {given}")
-        any_step = step_folder(self._results, "text").path.resolve()
-        return File(path=os.path.relpath(path, any_step), sha256=checksum)
+        return File(path=self._from_a_step(path), sha256=checksum)
+
+    def _from_config(self, path: str) -> Path:
+        return (self._experiment.document.path.parent / Path(path).expanduser()).resolve()
+
+    def _from_a_step(self, path: Path) -> str:
+        return os.path.relpath(path, step_folder(self._results, "any").path.resolve())
 
     def _train(self, **settings: object) -> str:
         checked = {"valid": self._valid, "after": list(self._tests.values())}
@@ -105,11 +117,28 @@ class _Planner:
             model=teacher.model,
             training=teacher.training.model_copy(update={"seed": seed}),
             objective=_objective(teacher, references=1),
+            backend=teacher.backend,
         )
         return Decoder(model=model, decoding=_decoding(teacher))
 
+    def _adopt(self, given: str) -> Decoder:
+        path, data = self._from_config(given), self._system.data
+        if not (path / "model.json").is_file():
+            raise self._experiment.document.error(
+                self._experiment.place(self._variant, "references"),
+                f"{path} is not a model folder (paths start at the config). "
+                "`ddrs import-fairseq` makes one of a fairseq checkpoint.",
+            )
+        step = steps.AdoptStep(
+            kind="adopt",
+            path=self._from_a_step(path),
+            files={file.name: self._checksums.of(file) for file in sorted(visible_files(path))},
+            languages=(data.source_language, data.target_language),
+        )
+        return Decoder(model=self._add(step), decoding=self._system.teacher.decoding)
+
     def _distil(self) -> str:
-        count = self._system.teacher.shards
+        count, backend = self._system.teacher.shards, self._system.teacher.backend
         shards = [
             [
                 self._add(
@@ -119,11 +148,12 @@ class _Planner:
                         decoder=teacher,
                         shard=i,
                         shards=count,
+                        backend=backend if isinstance(origin, int) else "ddrs",
                     )
                 )
                 for i in range(count)
             ]
-            for teacher in self._teachers
+            for origin, teacher in zip(self._origins, self._teachers, strict=True)
         ]
         return self._add(
             steps.MergeStep(
@@ -165,10 +195,14 @@ class _Planner:
         if lm := student.lm:
             arpa = lm.arpa and self._pin(lm.arpa, "student", "lm", "arpa")
             order, searched = None if arpa else lm.order, None in (lm.alpha, lm.beta)
+            download = None
+            if arpa and arpa.url:
+                download = self._add(steps.DownloadStep(kind="download", file=arpa))
+            made = steps.LMStep(
+                kind="lm", corpus=self._corpus, order=order, arpa=arpa, download=download
+            )
             use = steps.LMUse(
-                step=self._add(
-                    steps.LMStep(kind="lm", corpus=self._corpus, order=order, arpa=arpa)
-                ),
+                step=self._add(made),
                 alpha=lm.alpha,
                 beta=lm.beta,
                 valid=self._valid if searched else None,

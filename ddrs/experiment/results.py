@@ -1,11 +1,14 @@
 """The results folder: where steps and plans lie, and the files in which jobs find their orders."""
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
 
+from ddrs.errors import UserError
 from ddrs.experiment.schema import Column, Settings
 from ddrs.experiment.steps import Decoder, Step
 from ddrs.files import holds_json, read_versioned, write_json
@@ -23,6 +26,58 @@ class StepFolder:
     @property
     def output(self) -> Path:
         return self.path / "output"
+
+    @property
+    def marker(self) -> Path:
+        """Stands for `output` before Snakemake, which deletes a job's outputs when it sees fit."""
+        return self.path / "finished"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "job.log"
+
+    @property
+    def error(self) -> Path:
+        return self.path / "error.log"
+
+    def fatal_error(self) -> str:
+        """The last attempt's fault, if no retry would mend it. Snakemake may leave it empty."""
+        try:
+            return self.error.read_text(encoding="utf-8").strip()
+        except FileNotFoundError:
+            return ""
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    @property
+    def history(self) -> Path:
+        return self.path / "history.jsonl"
+
+    def read_history(self) -> list[dict[str, Any]]:
+        """Its whole rows. A kill or a full disk may have cut the last one short."""
+        lines = self.history.read_text().splitlines(keepends=True) if self.history.exists() else []
+        return [json.loads(line) for line in lines if line.endswith("\n")]
+
+    def is_ordered(self) -> bool:
+        """Whether a run has asked for it, and it is not finished."""
+        return (self.path / "step.json").exists() and not self.output.exists()
+
+    def last_saved(self) -> int:
+        """The time of the newest checkpoint, or 0."""
+        times = [0]
+        for file in self.checkpoints.glob("[!.]*"):
+            with suppress(FileNotFoundError):  # just pruned
+                times.append(file.stat().st_mtime_ns)
+        return max(times)
+
+    def mend_marker(self) -> None:
+        """A job may be killed between its output and its marker, and a user may delete either."""
+        if not self.output.exists():
+            self.marker.unlink(missing_ok=True)
+        elif not self.marker.exists():
+            self.marker.touch()
 
     def output_of(self, name: str) -> Path:
         return self.path.parent / name / "output"
@@ -61,6 +116,7 @@ class Plan(Settings):
     models: dict[str, Decoder]
     tables: dict[str, PlannedTable]
     default_tables: list[str]
+    steps: dict[str, list[str]]  # all that any of its targets can need, and what each needs
 
     @classmethod
     def read(cls, path: Path) -> "Plan":
@@ -81,3 +137,9 @@ class Plan(Settings):
 
 def step_folder(results: Path, name: str) -> StepFolder:
     return StepFolder(results / "steps" / name)
+
+
+def read_plans(results: Path) -> list[Plan]:
+    if not (results / "steps").is_dir():
+        raise UserError(f"{results} has no steps: name the results folder of a run that has begun")
+    return [Plan.read(path) for path in sorted(results.glob("*/plan.json"))]

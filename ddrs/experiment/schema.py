@@ -6,6 +6,7 @@ is what lets a later release add a setting and retrain nothing. Presets lay thei
 
 from contextlib import suppress
 from fractions import Fraction
+from itertools import count, islice
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
@@ -178,6 +179,7 @@ class Decoding(Settings):
 
 
 SelectionLoss = Literal["annealed", "sum", "mid", "max"]
+Toolkit = Literal["ddrs", "fairseq"]
 Estimator = Literal["best_sample", "leave_one_out"]
 
 
@@ -192,6 +194,14 @@ class Role(Settings):
 
 class Teacher(Role):
     shards: PositiveInt = 1
+    backend: Toolkit = "ddrs"
+
+    @model_validator(mode="after")
+    def _fairseq_can_build_it(self) -> Self:
+        usual = self.model.kind == "autoregressive" and self.model.init == "xavier"
+        if self.backend == "fairseq" and not usual:
+            raise ValueError("fairseq trains only an autoregressive model with `init: xavier`")
+        return self
 
 
 class ShortlistSize(Settings):
@@ -228,9 +238,16 @@ class Student(Role):
 
 
 class References(Settings):
-    """One source of references: SeedDiv with so many teachers."""
+    """One source of references: SeedDiv with so many teachers, or a model folder that exists."""
 
-    teachers: PositiveInt
+    teachers: PositiveInt | None = None
+    model: Annotated[str, Field(min_length=1)] | None = None
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if (self.teachers is None) == (self.model is None):
+            raise ValueError("give either `teachers` or `model`")
+        return self
 
 
 class Finetune(Settings):
@@ -247,6 +264,7 @@ class System(Settings):
     data: Data
     teacher: Teacher
     references: Annotated[list[References], Field(min_length=1)] = [References(teachers=3)]
+    max_references: PositiveInt | None = None
     student: Student
     finetune: Finetune
 
@@ -257,9 +275,13 @@ class System(Settings):
         return self
 
     @property
-    def teacher_seeds(self) -> range:
-        first = self.teacher.training.seed
-        return range(first, first + sum(source.teachers for source in self.references))
+    def teachers(self) -> list[int | str]:
+        """For each reference, the seed of a teacher to train or the path of one that exists."""
+        seeds = count(self.teacher.training.seed)
+        found: list[int | str] = []
+        for source in self.references:
+            found += [source.model] if source.model else islice(seeds, source.teachers)
+        return found[: self.max_references]
 
 
 Column = Literal[

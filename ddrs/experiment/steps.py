@@ -21,6 +21,7 @@ from ddrs.experiment.schema import (
     ShortlistSize,
     Subwords,
     Text,
+    Toolkit,
     Training,
 )
 
@@ -118,6 +119,7 @@ class TrainStep(_Step):
     model: Architecture
     training: Training
     objective: Annotated[CrossEntropy | Selection | Reinforce, Field(discriminator="kind")]
+    backend: Toolkit = "ddrs"
     valid: str  # is watched, and decides nothing
     after: list[str]  # the test sets, so that a fault in one shows before any training
 
@@ -138,6 +140,42 @@ class TrainStep(_Step):
         if self.model.kind != "ctc":
             identity["model"].pop("frames_per_token", None)
         return identity
+
+
+class AdoptStep(_Step):
+    """Copy a model folder that the config names as a teacher."""
+
+    kind: Literal["adopt"]
+    path: str  # from the step's folder
+    files: dict[str, str]  # and their checksums
+    languages: tuple[str, str]  # of the experiment
+
+    incidental: ClassVar = {"path": True}
+
+    @property
+    def label(self) -> str:
+        return "adopt"
+
+    @property
+    def needs(self) -> list[str]:
+        return []
+
+
+class DownloadStep(_Step):
+    """Fetch a file for a later step, whose machine may have no network."""
+
+    kind: Literal["download"]
+    file: File
+
+    incidental: ClassVar = {"file": {"url"}}
+
+    @property
+    def label(self) -> str:
+        return "download"
+
+    @property
+    def needs(self) -> list[str]:
+        return []
 
 
 class ShortlistStep(_Step):
@@ -163,8 +201,9 @@ class LMStep(_Step):
     corpus: str
     order: int | None = None
     arpa: File | None = None
+    download: str | None = None  # the step that fetches `arpa`
 
-    incidental: ClassVar = {"arpa": {"path", "url"}}
+    incidental: ClassVar = {"arpa": {"path", "url"}, "download": True}
 
     @property
     def label(self) -> str:
@@ -172,7 +211,7 @@ class LMStep(_Step):
 
     @property
     def needs(self) -> list[str]:
-        return [self.corpus]
+        return [self.corpus, *filter(None, [self.download])]
 
 
 class LMUse(Settings):
@@ -204,7 +243,7 @@ class EquipStep(_Step):
 
 
 class Decoder(Settings):
-    """The model of a train or equip step, and how to decode with it."""
+    """The model of a train, adopt or equip step, and how to decode with it."""
 
     model: str
     decoding: Decoding
@@ -218,6 +257,7 @@ class TranslateStep(_Step):
     decoder: Decoder
     shard: int  # counted from 0
     shards: int
+    backend: Toolkit = "ddrs"
 
     @property
     def label(self) -> str:
@@ -304,6 +344,8 @@ Step = (
     TextStep
     | PrepareStep
     | TrainStep
+    | AdoptStep
+    | DownloadStep
     | ShortlistStep
     | LMStep
     | EquipStep

@@ -20,7 +20,7 @@ class Subject:
 
     system: System
     decoder: Decoder
-    updates: int
+    updates: int | None  # unknown for a model from elsewhere
     teachers: list[Decoder]
     valid: str
     tests: dict[str, str]
@@ -51,7 +51,7 @@ def _rows(table: Table, variant: str, subject: Subject) -> Iterator[tuple[Row, s
     role = system.teacher if system.role == "teacher" else system.student
     facts = {
         "references": len(subject.teachers),
-        "updates": subject.updates,
+        **({"updates": subject.updates} if subject.updates else {}),
         "beam": subject.decoder.decoding.beam,
         "autoregressive": role.model.kind == "autoregressive",
     }

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from pydantic import NonNegativeFloat, ValidationError
 
+from ddrs.corpus.symbols import BEGIN, BLANK, UNKNOWN
 from ddrs.errors import UserError
 from ddrs.experiment.schema import Architecture, Decoding, Settings
-from ddrs.files import atomic_folder, read_versioned, write_json
+from ddrs.files import atomic_folder, read_versioned, visible_files, write_json
 
 FORMAT = 1
 SETTINGS, WEIGHTS = "model.json", "model.safetensors"
@@ -19,6 +20,18 @@ class Blueprint(Settings):
     architecture: Architecture
     vocabulary: int
     max_length: int  # of a source, in subwords
+    # Where a model from another toolkit differs from ours.
+    source_vocabulary: int | None = None
+    max_output: int | None = None  # whatever the source's length
+    writes_unknown: bool = False
+
+    def output_limit(self, source_length: int) -> int:
+        return self.max_output or output_limit(source_length)
+
+    @property
+    def unwritten(self) -> list[int]:
+        """The ids that an autoregressive model may not write."""
+        return [BLANK, BEGIN] if self.writes_unknown else [BLANK, BEGIN, UNKNOWN]
 
     @property
     def encoder_length(self) -> int:
@@ -28,7 +41,7 @@ class Blueprint(Settings):
     def decoder_length(self) -> int:
         if self.architecture.kind == "ctc":
             return self.architecture.frames_per_token * self.encoder_length
-        return output_limit(self.max_length) + 1
+        return self.output_limit(self.max_length) + 1
 
 
 def output_limit(source_length: int) -> int:
@@ -74,14 +87,10 @@ class ModelSettings(Settings):
         write_json(folder / SETTINGS, {"format": FORMAT, **self.model_dump(mode="json")})
 
 
-def model_files(folder: Path) -> list[Path]:
-    return [file for file in folder.iterdir() if file.is_file() and not file.name.startswith(".")]
-
-
 def copy_model(origin: Path, destination: Path, decoding: Decoding) -> None:
     """Copy a model folder, and give the copy its own decoding settings."""
     settings = ModelSettings.read(origin)
     with atomic_folder(destination) as copy:
-        for file in model_files(origin):
+        for file in visible_files(origin):
             shutil.copyfile(file, copy / file.name)
         settings.model_copy(update={"decoding": decoding}).write(copy)

@@ -19,11 +19,12 @@ class Transformer(nn.Module):
         shape = blueprint.architecture
         self.encoder = Stack(shape, blueprint.encoder_length, dropout, is_decoder=False)
         self.decoder = Stack(shape, blueprint.decoder_length, dropout, is_decoder=True)
-        names = ["source"]
+        rows = {"source": blueprint.source_vocabulary or blueprint.vocabulary}
         if not shape.shared_embeddings:
-            names += ["output"] if shape.kind == "ctc" else ["target", "output"]
+            names = ["output"] if shape.kind == "ctc" else ["target", "output"]
+            rows |= dict.fromkeys(names, blueprint.vocabulary)
         self.embeddings = nn.ParameterDict(
-            [(name, nn.Parameter(torch.empty(blueprint.vocabulary, shape.width))) for name in names]
+            [(name, nn.Parameter(torch.empty(count, shape.width))) for name, count in rows.items()]
         )
         self._initialise()
 

@@ -11,6 +11,7 @@ from ddrs.decode.translator import Translator
 from ddrs.experiment.results import StepFolder
 from ddrs.experiment.steps import DivergeStep, ScoreStep, TimeStep
 from ddrs.files import write_json, write_text
+from ddrs.jobs.allocation import Allocation
 from ddrs.metrics.diversity import pairwise_bleu, reference_bleu
 from ddrs.metrics.scores import bleu, chrf, tokenised_bleu
 from ddrs.report.tables import MEASURES, MEASURES_FORMAT
@@ -19,12 +20,11 @@ from ddrs.report.timing import time_scenario
 TRANSLATIONS = "translations.txt"
 
 
-def score(step: ScoreStep, folder: StepFolder, output: Path, threads: int | None) -> None:
+def score(step: ScoreStep, folder: StepFolder, output: Path, allocation: Allocation) -> None:
     """In torch and float32, so that a score does not depend on which engines there are."""
     model, options = folder.output_of(step.decoder.model), step.decoder.decoding.model_dump()
-    translator = Translator.load(
-        model, threads=threads, engine="torch", precision="float32", **options
-    )
+    options |= {"threads": allocation.threads, "device": allocation.device}
+    translator = Translator.load(model, engine="torch", precision="float32", **options)
     sources, references = zip(*text.read_text(folder.output_of(step.text)), strict=True)
     translations = translator.translate(sources)
     write_text(output / TRANSLATIONS, "".join(f"{line}\n" for line in translations))

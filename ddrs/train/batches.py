@@ -54,6 +54,16 @@ class Batches:
             buckets.append(order[self._borders[bucket] : self._borders[bucket + 1]])
         return buckets
 
+    def hardest(self, tokens: int) -> list[Integers]:
+        """The buckets with the fullest micro-batch and with the longest sentence."""
+        order, _ = self._epoch(0)
+        lengths = np.maximum(self._corpus.source.lengths, self._longest)[order]
+        widths = np.maximum.reduceat(lengths, self._borders[:-1])
+        sizes = np.diff(self._borders)
+        rows = np.ceil(sizes / np.ceil(sizes / np.maximum(1, tokens // widths)))
+        found = dict.fromkeys([(rows * widths).argmax(), widths.argmax()])
+        return [order[self._borders[i] : self._borders[i + 1]] for i in found]
+
     def source_tokens(self, sentences: Integers) -> int:
         return int(self._corpus.source.lengths[sentences].sum())
 
@@ -78,3 +88,12 @@ class Batches:
 
     def _reference_lengths(self, sentences: Integers) -> Integers:
         return np.stack([side.lengths[sentences] for side in self._corpus.references], 1)
+
+
+def share(buckets: list[Integers], rank: int, ranks: int) -> list[Integers]:
+    """One rank's part of an update: whole buckets as far as that goes. It may be nothing."""
+    parts = []
+    for i, bucket in enumerate(buckets):
+        start, end = (min(ranks, max(0, r * len(buckets) - i * ranks)) for r in (rank, rank + 1))
+        parts.append(bucket[len(bucket) * start // ranks : len(bucket) * end // ranks])
+    return [part for part in parts if len(part)]

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
-from ddrs.errors import UserError
 from ddrs.files import atomic, check_format
 from ddrs.train.trainer import Trainer
 
@@ -25,35 +24,33 @@ class Checkpoints:
 
     def __init__(self, folder: Path, averaged: Sequence[int]) -> None:
         self._folder, self._averaged = folder, averaged
-        for scratch in folder.glob(".*"):  # left by a job that was killed while it wrote
-            scratch.unlink()
 
     def save(self, trainer: Trainer, update: int) -> None:
+        for scratch in self._folder.glob(".*"):  # left by a job that was killed while it wrote
+            scratch.unlink()
         tensors = {}
         for name, parameter in trainer.model.named_parameters():
             tensors[f"model/{name}"] = parameter.detach()
             tensors |= {f"{k}/{name}": trainer.optimiser.state[parameter][k] for k in ADAM_STATE}
-        with atomic(self._path(update)) as scratch:
-            try:
-                save_file(tensors, scratch, {"format": str(FORMAT)})
-            except SafetensorError as error:
-                raise UserError(f"cannot write {self._path(update)}: {error}") from None
+        with atomic(self._path(update)) as scratch:  # not save_file, which hides the errno
+            scratch.write_bytes(save(tensors, {"format": str(FORMAT)}))
         for old in [other for other in self._updates() if other <= update][:-NEWEST_KEPT]:
             if old not in self._averaged:
                 self._path(old).unlink()
 
-    def restore(self, trainer: Trainer) -> int:
-        """Load the newest checkpoint that can be read. Return its update, or 0 if there is none."""
-        names = [name for name, _ in trainer.model.named_parameters()]
+    def newest(self) -> int:
+        """The update of the newest checkpoint that can be gone on from, or 0 if there is none."""
         for update in reversed(self._updates()):
-            if not all(self._whole(u) for u in {update, *self._averaged} if u <= update):
-                continue
-            trainer.model.load_state_dict(self._read(update, "model"))
-            adam = {key: self._read(update, key) for key in ADAM_STATE}
-            state = {i: {key: adam[key][name] for key in adam} for i, name in enumerate(names)}
-            trainer.optimiser.load_state_dict(trainer.optimiser.state_dict() | {"state": state})
-            return update
+            if all(self._whole(u) for u in {update, *self._averaged} if u <= update):
+                return update
         return 0
+
+    def restore(self, trainer: Trainer, update: int) -> None:
+        names = [name for name, _ in trainer.model.named_parameters()]
+        trainer.model.load_state_dict(self._read(update, "model"))
+        adam = {key: self._read(update, key) for key in ADAM_STATE}
+        state = {i: {key: adam[key][name] for key in adam} for i, name in enumerate(names)}
+        trainer.optimiser.load_state_dict(trainer.optimiser.state_dict() | {"state": state})
 
     def average(self) -> dict[str, Tensor]:
         total: dict[str, Tensor] = {}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ddrs.corpus.store import Corpus
 from ddrs.corpus.subwords import load_subwords
-from ddrs.corpus.text import locate, read_text
+from ddrs.corpus.text import DOWNLOADED, locate, read_text
 from ddrs.decode import shortlist
 from ddrs.decode.batching import BATCH_SIZE, in_sorted_batches
 from ddrs.decode.lm import table
@@ -19,9 +19,9 @@ from ddrs.decode.strategy import Strategy
 from ddrs.experiment.results import StepFolder
 from ddrs.experiment.schema import Decoding
 from ddrs.experiment.steps import EquipStep, LMStep, LMUse
-from ddrs.files import link_or_copy
+from ddrs.files import link_or_copy, visible_files
 from ddrs.metrics.scores import bleu_against
-from ddrs.model.folder import SETTINGS, LMWeights, ModelSettings, model_files
+from ddrs.model.folder import SETTINGS, LMWeights, ModelSettings
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,8 @@ def make_lm(step: LMStep, folder: StepFolder, output: Path) -> None:
     origin = folder.output_of(step.corpus)
     symbols = load_subwords(origin).symbols
     if step.arpa:
-        read_arpa(locate(step.arpa, folder), symbols, output)
+        fetched = step.download and folder.output_of(step.download) / DOWNLOADED
+        read_arpa(fetched or locate(step.arpa, folder), symbols, output)
         return
     assert step.order
     sides = Corpus(origin).references
@@ -44,7 +45,7 @@ def make_lm(step: LMStep, folder: StepFolder, output: Path) -> None:
 
 def equip(step: EquipStep, folder: StepFolder, output: Path) -> None:
     model = folder.output_of(step.model)
-    files = [file for file in model_files(model) if file.name != SETTINGS]
+    files = [file for file in visible_files(model) if file.name != SETTINGS]
     if step.shortlist:
         files.append(folder.output_of(step.shortlist) / shortlist.FILE)
     if step.lm:

@@ -2,11 +2,11 @@
 
 import json
 import logging
-from pathlib import Path
 from typing import Self
 
 from torch.utils.tensorboard import SummaryWriter
 
+from ddrs.experiment.results import StepFolder
 from ddrs.files import write_text
 from ddrs.train.trainer import Tally
 
@@ -17,13 +17,12 @@ MOST_SKIPPED = 0.05  # share of sentences, above which the log warns
 
 
 class History:
-    def __init__(self, folder: Path, label: str, resumed_at: int) -> None:
+    def __init__(self, folder: StepFolder, label: str, resumed_at: int) -> None:
         """Whatever a killed run recorded after `resumed_at` is dropped."""
-        self._path, self._label = folder / "history.jsonl", label
-        lines = self._path.read_text().splitlines(keepends=True) if self._path.exists() else []
-        whole = (line for line in lines if line.endswith("\n"))
-        write_text(self._path, "".join(x for x in whole if json.loads(x)["update"] <= resumed_at))
-        self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=resumed_at + 1)
+        self._path, self._label = folder.history, label
+        kept = (row for row in folder.read_history() if row["update"] <= resumed_at)
+        write_text(self._path, "".join(f"{json.dumps(row)}\n" for row in kept))
+        self._board = SummaryWriter(str(folder.path / "tensorboard"), purge_step=resumed_at + 1)
 
     def __enter__(self) -> Self:
         return self

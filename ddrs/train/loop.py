@@ -2,9 +2,11 @@
 
 import logging
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
 import torch
 
 from ddrs.corpus.store import Corpus
@@ -14,81 +16,73 @@ from ddrs.decode.engines.backend import Backend
 from ddrs.decode.engines.torch_engine import TorchEngine
 from ddrs.decode.strategy import Strategy
 from ddrs.decode.translator import Translator
-from ddrs.errors import UserError
+from ddrs.errors import Interrupted, UserError
 from ddrs.experiment.results import StepFolder
 from ddrs.experiment.steps import TrainStep
+from ddrs.jobs.allocation import Allocation
+from ddrs.jobs.processes import on_stop
 from ddrs.metrics.scores import bleu
 from ddrs.model.folder import Blueprint, ModelSettings
 from ddrs.model.transformer import Model, build_model
-from ddrs.model.weights import best_device, load_model, save_model
+from ddrs.model.weights import load_model, save_model
 from ddrs.progress import Progress
 from ddrs.train import schedule
+from ddrs.train.alarms import Alarms
+from ddrs.train.batches import BUCKET_TOKENS
 from ddrs.train.checkpoints import Checkpoints
 from ddrs.train.hardware import tune_process
 from ddrs.train.history import History
 from ddrs.train.objectives import make_objective
+from ddrs.train.team import Team
 from ddrs.train.trainer import Tally, Trainer
 
 log = logging.getLogger(__name__)
 
 RECORD_EVERY = 100  # updates
-USUAL_PERCENTILE = 99  # of source lengths; a longer line is translated sentence by sentence
 
 
-def train(step: TrainStep, folder: StepFolder, output: Path, micro_batch_tokens: int) -> None:
+def train(
+    step: TrainStep, folder: StepFolder, output: Path, allocation: Allocation, team: Team
+) -> None:
+    """Every member of the team calls it."""
     tune_process()
     training = step.training
-    trainer, subwords = set_up(step, folder, micro_batch_tokens)
-    checkpoints = Checkpoints(folder.path / "checkpoints", schedule.averaged_updates(training))
-    done = checkpoints.restore(trainer)
-    log.info(
-        "%s: %s %d updates, %.1fM parameters, on %s in %s",
-        step.label,
-        f"resuming after {done} of" if done else "starting",
-        training.updates,
-        sum(parameter.numel() for parameter in trainer.model.parameters()) / 1e6,
-        trainer.device.type,
-        "mixed bfloat16" if trainer.mixed else "float32",
-    )
+    checkpoints = Checkpoints(folder.checkpoints, schedule.averaged_updates(training))
+    alarms = Alarms(allocation.checkpoint_seconds)
+    with _memory_advice(step, allocation):
+        trainer, subwords = set_up(step, folder, allocation.micro_batch_tokens, team)
+        if done := int(team.total(checkpoints.newest() if team.leads else 0)[0]):
+            checkpoints.restore(trainer, done)
+        if team.leads:
+            _announce(step, trainer, done, allocation)
+        trainer.rehearse()
 
-    if training.warmup >= training.updates:
-        log.warning("%s: warning: all its updates are warm-up: lower `warmup`", step.label)
-
-    saved = set(schedule.checkpoint_updates(training))
-    with (
-        History(folder.path, step.label, done) as history,
-        Progress(step.label, training.updates, folder.path, done) as progress,
-    ):
-        tally, started = Tally(), time.perf_counter()
-        for update in range(done + 1, training.updates + 1):
-            try:
-                trainer.update(update, tally)
-            except torch.OutOfMemoryError:
-                raise UserError(
-                    "out of GPU memory: run again with "
-                    f"--set-resources {step.role}:micro_batch_tokens={micro_batch_tokens // 2}"
-                ) from None
-            if update in saved or update % RECORD_EVERY == 0:
-                seconds = time.perf_counter() - started
-                score = None
-                if update in saved:
+        if not team.leads:
+            for _ in _pauses(trainer, step, done, alarms, lambda: None):
+                pass
+            return
+        validated = set(schedule.checkpoint_updates(training))
+        with (
+            History(folder, step.label, done) as history,
+            Progress(step.label, training.updates, folder.path, done) as progress,
+        ):
+            for pause in _pauses(trainer, step, done, alarms, progress.advance):
+                update, score = pause.update, None
+                if update in validated and not alarms.stopping:
                     score = _validate(trainer.model, subwords, folder.output_of(step.valid))
-                history.record(
-                    update, tally, seconds, schedule.learning_rate(training, update), score
-                )
-                if update in saved:
+                rate = schedule.learning_rate(training, update)
+                history.record(update, pause.tally, pause.seconds, rate, score)
+                if pause.save:
                     checkpoints.save(trainer, update)
-                tally, started = Tally(), time.perf_counter()
-            progress.advance()
+                    log.debug("%s: saved update %d", step.label, update)
 
     trainer.model.load_state_dict(checkpoints.average())
-    lengths = Corpus(folder.output_of(step.corpus)).source.lengths
-    save_model(trainer.model, output, int(np.percentile(lengths, USUAL_PERCENTILE)))
+    save_model(trainer.model, output, Corpus(folder.output_of(step.corpus)).usual_length)
     subwords.save(output)
 
 
 def set_up(
-    step: TrainStep, folder: StepFolder, micro_batch_tokens: int
+    step: TrainStep, folder: StepFolder, micro_batch_tokens: int, team: Team
 ) -> tuple[Trainer, Subwords]:
     """A trainer that has made no update yet, and its corpus's subwords."""
     corpus = Corpus(folder.output_of(step.corpus))
@@ -101,9 +95,74 @@ def set_up(
             architecture=step.model, vocabulary=len(subwords.symbols), max_length=corpus.max_length
         )
         model = build_model(blueprint, step.training.dropout)
-    model.to(best_device())
     objective = make_objective(step.objective)
-    return Trainer(model, objective, corpus, step.training, micro_batch_tokens), subwords
+    return Trainer(model, objective, corpus, step.training, micro_batch_tokens, team), subwords
+
+
+class _Pause(NamedTuple):
+    update: int
+    tally: Tally  # since the pause before, as are the seconds
+    seconds: float
+    save: bool
+
+
+def _pauses(
+    trainer: Trainer, step: TrainStep, done: int, alarms: Alarms, advance: Callable[[], None]
+) -> Iterator[_Pause]:
+    """Make the updates that remain, and pause where there is something to record or to save."""
+    last, team = step.training.updates, trainer.team
+    scheduled = set(schedule.checkpoint_updates(step.training))
+    tally, started = Tally(), time.perf_counter()
+    with on_stop(alarms.stop):
+        for update in range(done + 1, last + 1):
+            trainer.update(update, tally)
+            advance()
+            stop, due = team.total(alarms.stopping, team.leads and alarms.due())
+            save = bool(stop or due or update in scheduled)
+            if save:
+                trainer.check_weights(update)
+            if save or update % RECORD_EVERY == 0:
+                tally.join(team)
+                yield _Pause(update, tally, time.perf_counter() - started, save)
+                tally, started = Tally(), time.perf_counter()
+            if save:
+                alarms.saved()
+            if stop and update < last:
+                team.total(0)  # a rank that left before the leader had saved would end it too
+                raise Interrupted(f"{step.label} stopped after update {update}, which is saved")
+
+
+def _announce(step: TrainStep, trainer: Trainer, done: int, allocation: Allocation) -> None:
+    team = trainer.team
+    log.info(
+        "%s: %s %d updates, %.1fM parameters, on %s in %s%s, with micro_batch_tokens=%d",
+        step.label,
+        f"resuming after {done} of" if done else "starting",
+        step.training.updates,
+        sum(parameter.numel() for parameter in trainer.model.parameters()) / 1e6,
+        team.device.type,
+        "mixed bfloat16" if trainer.mixed else "float32",
+        f", in {team.size} processes" if team.size > 1 else "",
+        allocation.micro_batch_tokens,
+    )
+    if step.training.warmup >= step.training.updates:
+        log.warning("%s: warning: all its updates are warm-up: lower `warmup`", step.label)
+
+
+@contextmanager
+def _memory_advice(step: TrainStep, allocation: Allocation) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        on_cpu = isinstance(error, MemoryError) or "can't allocate memory" in str(error)
+        if not on_cpu and not isinstance(error, torch.OutOfMemoryError):
+            raise
+        # A micro-batch is part of one bucket, so a limit above that size has no effect.
+        largest = min(allocation.micro_batch_tokens, step.training.tokens_per_update, BUCKET_TOKENS)
+        raise UserError(
+            f"{step.label} is out of {'main' if on_cpu else 'GPU'} memory: run again with "
+            f"--set-resources {step.role}:micro_batch_tokens={max(1, largest // 2)}"
+        ) from None
 
 
 def _validate(model: Model, subwords: Subwords, text: Path) -> float:

@@ -1,19 +1,23 @@
-"""One update: accumulate the gradient over micro-batches, and step."""
+"""One update: accumulate the gradient over micro-batches and ranks, and step."""
 
 from collections import Counter
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
 
-from ddrs.corpus.store import Corpus
+from ddrs.corpus.store import Corpus, Integers
 from ddrs.errors import UserError
 from ddrs.experiment.schema import Training
 from ddrs.model.transformer import Model
 from ddrs.train import schedule
-from ddrs.train.batches import Batches
+from ddrs.train.batches import Batch, Batches, share
 from ddrs.train.hardware import has_bfloat16
-from ddrs.train.objectives import Objective
+from ddrs.train.objectives import Objective, Outcome
+from ddrs.train.team import Team
 
 
 @dataclass
@@ -27,6 +31,23 @@ class Tally:
     means: Counter[str] = field(default_factory=Counter)
     counts: Counter[str] = field(default_factory=Counter)
 
+    def join(self, team: Team) -> None:
+        """Add the other ranks' means and counts to the leader's, which has the rest in full."""
+        for means, counts in team.gather((self.means, self.counts))[1:]:
+            self.means.update(means)
+            self.counts.update(counts)
+
+
+class _Loss(nn.Module):
+    """DDP must see all that uses the weights as one forward pass, the output projection too."""
+
+    def __init__(self, model: Model, objective: Objective) -> None:
+        super().__init__()
+        self.model, self.objective = model, objective
+
+    def forward(self, batch: Batch, progress: float) -> Outcome:
+        return self.objective(self.model, batch, progress)
+
 
 class Trainer:
     def __init__(
@@ -36,13 +57,15 @@ class Trainer:
         corpus: Corpus,
         training: Training,
         micro_batch_tokens: int,
+        team: Team,
     ) -> None:
-        self.model = model
-        self._objective, self._training = objective, training
-        self._micro_batch_tokens = micro_batch_tokens
+        self.model, self.team = model.to(team.device), team
+        self._loss: nn.Module = _Loss(model, objective)
+        if team.size > 1:
+            self._loss = DistributedDataParallel(self._loss, broadcast_buffers=False)
+        self._training, self._micro_batch_tokens = training, micro_batch_tokens
         self._batches = Batches(corpus, training.tokens_per_update, training.seed)
-        self.device = model.output_weight.device
-        self.mixed = training.precision == "mixed" and has_bfloat16(self.device)
+        self.mixed = training.precision == "mixed" and has_bfloat16(team.device)
         self.optimiser = torch.optim.AdamW(
             model.parameters(),
             betas=(0.9, 0.98),
@@ -51,11 +74,24 @@ class Trainer:
             fused=True,
         )
 
+    def rehearse(self) -> None:
+        """Pass the hardest micro-batches and change nothing, so that lack of memory shows now."""
+        missing = [] if self.optimiser.state else list(self.model.parameters())
+        # Adam's state, and the gradient that earlier micro-batches leave, need room as well.
+        room = [torch.zeros_like(parameter) for parameter in missing * 2]
+        for parameter in self.model.parameters():
+            parameter.grad = torch.zeros_like(parameter)
+        for bucket in self._batches.hardest(self._micro_batch_tokens):
+            self._accumulate(self._micro_batches([bucket])[0], 0.0, 0.0, last=False)
+        del room
+
     def update(self, number: int, tally: Tally) -> None:
-        """Make the update of that number, counted from 1, and add it to `tally`."""
+        """Make the update of that number, counted from 1, and add this rank's part to `tally`."""
+        team = self.team
         # With a seed of its own, an update is the same after a resume as it would have been.
-        seed = np.random.SeedSequence(self._training.seed, spawn_key=[number]).generate_state(1)[0]
-        generator = torch.cuda if self.device.type == "cuda" else torch.default_generator
+        key = [number] if team.leads else [number, team.rank]
+        seed = np.random.SeedSequence(self._training.seed, spawn_key=key).generate_state(1)[0]
+        generator = torch.cuda if team.device.type == "cuda" else torch.default_generator
         generator.manual_seed(int(seed))
 
         buckets = self._batches.buckets(number)
@@ -65,25 +101,52 @@ class Trainer:
         progress = schedule.progress(self._training, number)
 
         self.optimiser.zero_grad()
-        outcomes = []
-        for bucket in buckets:
-            for batch in self._batches.micro_batches(bucket, self._micro_batch_tokens, self.device):
-                with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
-                    outcomes.append(self._objective(self.model, batch, progress))
-                (outcomes[-1].loss / tokens).backward()
+        batches = self._micro_batches(share(buckets, team.rank, team.size))
+        outcomes = [  # DDP takes the mean over ranks, where the sum is wanted
+            self._accumulate(batch, progress, team.size / tokens, last=batch is batches[-1])
+            for batch in batches
+        ]
+        if not batches:  # the others still wait for this rank's gradient
+            self._accumulate(self._micro_batches([sentences[:1]])[0], progress, 0.0, last=True)
 
-        loss = sum(outcome.loss.item() for outcome in outcomes)
+        (loss,) = team.total(sum(outcome.loss.item() for outcome in outcomes))
         if not np.isfinite(loss):
-            raise UserError(
-                f"the loss is {loss} at update {number}: lower learning_rate or lengthen warmup"
-            )
+            raise _diverged(f"the loss is {loss}", number)
         self.optimiser.param_groups[0]["lr"] = schedule.learning_rate(self._training, number)
         self.optimiser.step()
 
-        tally.sentences += len(sentences)
-        tally.source_tokens += self._batches.source_tokens(sentences)
-        tally.reference_tokens += tokens
-        tally.loss += loss
+        if team.leads:
+            tally.sentences += len(sentences)
+            tally.source_tokens += self._batches.source_tokens(sentences)
+            tally.reference_tokens += tokens
+            tally.loss += loss
         for outcome in outcomes:
             tally.means.update({name: value.item() for name, value in outcome.means.items()})
             tally.counts.update({name: value.item() for name, value in outcome.counts.items()})
+
+    def check_weights(self, number: int) -> None:
+        """A finite loss can have a gradient that is not, and that must reach no checkpoint."""
+        if not all(parameter.isfinite().all() for parameter in self.model.parameters()):
+            raise _diverged("some weights are not finite", number)
+
+    def _micro_batches(self, buckets: list[Integers]) -> list[Batch]:
+        size, device = self._micro_batch_tokens, self.team.device
+        return [x for bucket in buckets for x in self._batches.micro_batches(bucket, size, device)]
+
+    def _accumulate(self, batch: Batch, progress: float, scale: float, last: bool) -> Outcome:
+        """The ranks exchange their gradients during the `last` pass of an update."""
+        context: AbstractContextManager[object] = nullcontext()
+        if isinstance(self._loss, DistributedDataParallel) and not last:
+            context = self._loss.no_sync()
+        with context:
+            with torch.autocast(self.team.device.type, torch.bfloat16, enabled=self.mixed):
+                outcome = self._loss(batch, progress)
+            (outcome.loss * scale).backward()
+        return outcome
+
+
+def _diverged(what: str, update: int) -> UserError:
+    return UserError(
+        f"{what} at update {update}: lower learning_rate or lengthen warmup. "
+        "The checkpoints from before are intact."
+    )

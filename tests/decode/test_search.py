@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from ddrs.corpus.symbols import END, UNWRITTEN
+from ddrs.corpus.symbols import BEGIN, BLANK, END, UNKNOWN
 from ddrs.decode.batching import in_sorted_batches
 from ddrs.decode.beam import beam_search
 from ddrs.decode.ctc import greedy_search
@@ -19,7 +19,7 @@ def plain_beam_search(model, source, beam, length_penalty):
         for score, ids in live:
             states = model(*plain.padded([source]), plain.padded([ids])[0][None])
             logits = states[0, 0, -1] @ model.output_weight.T
-            logits[UNWRITTEN] = -torch.inf
+            logits[[BLANK, BEGIN, UNKNOWN]] = -torch.inf
             log_probs = logits.log_softmax(0).tolist()
             words = [*range(4, len(log_probs)), *[END] * bool(ids)]
             candidates += [(score + log_probs[w], [*ids, w]) for w in words]

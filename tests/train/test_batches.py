@@ -47,3 +47,24 @@ def test_micro_batches_keep_to_their_size_and_hold_the_right_sentences(corpus):
         for source, (target,) in zip(batch.source, batch.references, strict=True):
             found.append((source[source > 0].tolist(), target[target > 0].tolist()))
     assert found == [(corpus.source[i], corpus.references[0][i]) for i in bucket]
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 3, 8, 50])
+@pytest.mark.parametrize("sizes", [[1], [40], [9, 12], [5] * 8])
+def test_the_ranks_share_out_every_sentence_once_and_evenly(sizes, ranks):
+    buckets = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+    shares = [batches.share(buckets, rank, ranks) for rank in range(ranks)]
+    assert [i for share in shares for part in share for i in part] == list(range(sum(sizes)))
+    assert max(sum(map(len, share)) for share in shares) <= max(sizes) * len(sizes) / ranks + 1
+
+
+@pytest.mark.parametrize("tokens", [30, 60, 8192])
+def test_no_micro_batch_of_an_epoch_is_fuller_or_longer_than_the_hardest(corpus, tokens):
+    def extremes(buckets):
+        parts = [x for one in buckets for x in made.micro_batches(one, tokens, torch.device("cpu"))]
+        shapes = [(len(x.source), max(x.source.shape[1], x.references.shape[2])) for x in parts]
+        return max(rows * width for rows, width in shapes), max(width for _, width in shapes)
+
+    made = Batches(corpus, int(corpus.source.lengths.sum()) // 10, seed=1)
+    epoch = [bucket for update in range(1, 11) for bucket in made.buckets(update)]
+    assert extremes(made.hardest(tokens)) == extremes(epoch)

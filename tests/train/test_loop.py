@@ -1,4 +1,3 @@
-import json
 import signal
 import subprocess
 import sys
@@ -14,26 +13,10 @@ from ddrs import UserError
 from ddrs.cli.jobs import run_step
 from ddrs.model.weights import load_model
 from ddrs.train import loop
+from ddrs.train.team import Team
 from ddrs.train.trainer import Tally, Trainer
-from tests.experiments import Lab, ddrs
-
-ROLES = {"teacher-1": "teacher", "ddrs-no-rl": "student", "ddrs": "finetune"}
-
-
-def ready(lab, variant, student=None, **training):
-    """The folder of a variant's last step, with all before it done."""
-    overrides = {"student": student or {}}
-    overrides[ROLES[variant]] = overrides.get(ROLES[variant], {}) | {"training": training}
-    return lab.run_inputs(lab.plan(**overrides).models[variant].model)
-
-
-def weights(folder):
-    return (folder.output / "model.safetensors").read_bytes()
-
-
-def history(folder):
-    rows = map(json.loads, (folder.path / "history.jsonl").read_text().splitlines())
-    return [{k: v for k, v in row.items() if "second" not in k} for row in rows]
+from tests.experiments import ddrs
+from tests.train.runs import ROLES, history, ready, weights
 
 
 def interrupt(folder, monkeypatch, at):
@@ -50,18 +33,11 @@ def interrupt(folder, monkeypatch, at):
     assert not folder.output.exists()
 
 
-@pytest.fixture
-def twins(tmp_path):
-    for name in "ab":
-        (tmp_path / name).mkdir()
-    return Lab(tmp_path / "a"), Lab(tmp_path / "b")
-
-
 @pytest.mark.parametrize("variant", ["teacher-1", "ddrs-no-rl"])
 def test_the_gradient_does_not_depend_on_the_micro_batches(lab, variant):
     folder, gradients = ready(lab, variant, tokens_per_update=300), []
     for tokens in (10_000, 500, 250, 1):
-        trainer, _ = loop.set_up(folder.read(), folder, tokens)
+        trainer, _ = loop.set_up(folder.read(), folder, tokens, Team())
         trainer.update(1, Tally())
         gradients.append([parameter.grad for parameter in trainer.model.parameters()])
     assert all(gradient.any() for gradient in gradients[0])
@@ -77,8 +53,8 @@ def test_a_resumed_run_ends_as_an_unbroken_one(twins, monkeypatch, caplog, varia
     run_step(unbroken.path)
     interrupt(broken, monkeypatch, at=5)
     interrupt(broken, monkeypatch, at=11)
-    run_step(broken.path, log=broken.path / "log")
-    assert "resuming after 9 of 12" in (broken.path / "log").read_text()
+    run_step(broken.path)
+    assert "resuming after 9 of 12" in broken.log.read_text()
     assert weights(broken) == weights(unbroken)
     assert history(broken) == history(unbroken)
 
@@ -103,8 +79,8 @@ def test_a_torn_checkpoint_falls_back_to_the_one_before(twins, monkeypatch):
     interrupt(broken, monkeypatch, at=7)
     newest = max(broken.path.glob("checkpoints/*"))
     newest.write_bytes(newest.read_bytes()[:-100])
-    run_step(broken.path, log=broken.path / "log")
-    assert "resuming after 4 of 8" in (broken.path / "log").read_text()
+    run_step(broken.path)
+    assert "resuming after 4 of 8" in broken.log.read_text()
     assert weights(broken) == weights(unbroken)
     assert history(broken) == history(unbroken)
 
@@ -130,8 +106,8 @@ def test_the_model_is_the_mean_of_the_last_checkpoints_and_no_others_are_kept(la
 
 def test_selections_and_unalignable_references_are_recorded(lab):
     folder = ready(lab, "ddrs-no-rl", student={"model": {"frames_per_token": 4}})
-    run_step(folder.path, log=folder.path / "log")
-    assert "raise `frames_per_token`" in (folder.path / "log").read_text()
+    run_step(folder.path)
+    assert "raise `frames_per_token`" in folder.log.read_text()
     (row,) = history(folder)
     assert row["unalignable_references"] >= 2 * row["skipped_sentences"] > 0
     taught = 1 - row["skipped_sentences"] / row["sentences"]
@@ -152,7 +128,7 @@ def test_a_loss_that_is_not_finite_stops_the_run(lab):
 @pytest.mark.parametrize("variant", ROLES)
 def test_training_uses_the_gpu_in_mixed_precision(lab, variant):
     folder = ready(lab, variant, precision="mixed")
-    run_step(folder.path, log=folder.path / "log")
+    run_step(folder.path)
     expected = "mixed bfloat16" if torch.cuda.is_bf16_supported(False) else "float32"
-    assert f"on cuda in {expected}" in (folder.path / "log").read_text()
+    assert f"on cuda in {expected}" in folder.log.read_text()
     assert all(p.isfinite().all() for p in load_model(folder.output).parameters())

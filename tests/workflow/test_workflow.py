@@ -155,12 +155,19 @@ def test_another_experiment_shares_the_steps_and_a_table_is_a_target(finished):
     assert found == {"score": 6, "model": 6, "table": 1, "validation": 1}
 
 
-def test_a_forced_step_is_restored_from_its_checkpoints(finished):
-    output = next(finished.results.glob("steps/finetune-*/output"))
-    weights = (output / "model.safetensors").read_bytes()
-    done = finished.snakemake(output.relative_to(finished.path), "--force")
-    assert "resuming after 4 of 4" in done.stdout
-    assert (output / "model.safetensors").read_bytes() == weights
+def test_snakemake_cannot_delete_a_model_even_when_forced(finished):
+    before = models(finished)
+    marker = next(finished.results.glob("steps/finetune-*/finished"))
+    done = finished.snakemake(marker.relative_to(finished.path), "--force")
+    assert "has already finished" in done.stdout
+    assert models(finished) == before
+
+
+def test_a_step_is_finished_if_its_output_is_there_and_only_then(finished):
+    for marker in finished.results.glob("steps/*/finished"):
+        marker.unlink()
+    shutil.rmtree(next(finished.results.glob("steps/diverge-*/output")))
+    assert set(jobs(finished)) - COPIES == {"diverge"}
 
 
 def test_a_dry_run_changes_nothing_that_a_running_job_reads(finished):
@@ -180,6 +187,8 @@ def test_a_queued_job_does_not_read_the_config(finished):
     (output,) = finished.results.glob("steps/diverge-*/output")
     shutil.rmtree(output)
     (finished.path / "config.yaml").write_text("half: edited")
-    done = finished.snakemake(output.relative_to(finished.path), *AS_A_CLUSTER_JOB)
+    done = finished.snakemake(
+        output.with_name("finished").relative_to(finished.path), *AS_A_CLUSTER_JOB
+    )
     assert done.returncode == 0, done.stdout
     assert output.exists()

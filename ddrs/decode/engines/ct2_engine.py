@@ -14,9 +14,10 @@ import ctranslate2
 from ddrs.decode.batching import Batch
 from ddrs.decode.engines.backend import Backend, threads_per_sentence
 from ddrs.decode.strategy import Strategy
-from ddrs.model.folder import ModelSettings, output_limit
+from ddrs.model.folder import ModelSettings
 
-FILES = "model.bin", "config.json", "shared_vocabulary.json", "vmap.txt"
+VOCABULARIES = [f"{side}_vocabulary.json" for side in ("shared", "source", "target")]
+FILES = "model.bin", "config.json", "vmap.txt", *VOCABULARIES
 
 
 class CT2Engine:
@@ -39,6 +40,7 @@ class CT2Engine:
         self._strategy, self._backend = strategy, backend
         self._threads = threads if backend.device == "cpu" else 1
         self._width = settings.blueprint.architecture.width
+        self._limit = settings.blueprint.output_limit
         self._translators: dict[int, ctranslate2.Translator] = {}
         self._lock = Lock()
 
@@ -59,7 +61,7 @@ class CT2Engine:
             pending.extend(islice(submitted, 1))
             for ids, result in zip(batch, results, strict=True):
                 output = result.result().hypotheses[0]
-                if len(output) > output_limit(len(ids)):  # a batch has one limit, its longest's
+                if len(output) > self._limit(len(ids)):  # a batch has one limit, its longest's
                     output = self._submit(translator, [ids])[0].result().hypotheses[0]
                 yield list(map(int, output))
 
@@ -70,7 +72,7 @@ class CT2Engine:
             beam_size=self._strategy.decoding.beam,
             length_penalty=self._strategy.decoding.length_penalty,
             max_input_length=0,
-            max_decoding_length=output_limit(max(map(len, batch))),
+            max_decoding_length=self._limit(max(map(len, batch))),
             use_vmap=self._strategy.shortlist is not None,
         )
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from ctranslate2 import specs
 
-from ddrs.corpus.symbols import BEGIN, END, SPECIALS, UNKNOWN, UNWRITTEN
+from ddrs.corpus.symbols import BEGIN, END, SPECIALS, UNKNOWN
 from ddrs.decode.shortlist import Shortlist
 from ddrs.model.arrays import complete_weights
 from ddrs.model.folder import ModelSettings
@@ -17,7 +17,8 @@ NEVER = -1e4  # a logit that float16 can hold
 def write_ct2_model(folder: Path, settings: ModelSettings, precision: str, output: Path) -> None:
     spec = _spec(folder, settings)
     names = [str(i) for i in range(settings.blueprint.vocabulary)]
-    spec.register_source_vocabulary(names)
+    sources = settings.blueprint.source_vocabulary or len(names)
+    spec.register_source_vocabulary([str(i) for i in range(sources)])
     spec.register_target_vocabulary(names)
     spec.config.bos_token = spec.config.decoder_start_token = names[BEGIN]
     spec.config.eos_token, spec.config.unk_token = names[END], names[UNKNOWN]
@@ -63,7 +64,7 @@ def _spec(folder: Path, settings: ModelSettings) -> specs.TransformerSpec:
     spec.decoder.embeddings.weight = weights["embeddings.target"]
     spec.decoder.projection.weight = weights["embeddings.output"]
     bias = np.zeros(settings.blueprint.vocabulary, np.float32)
-    bias[UNWRITTEN] = NEVER
+    bias[settings.blueprint.unwritten] = NEVER
     spec.decoder.projection.bias = bias
     return spec
 

@@ -1,0 +1,37 @@
+"""The commands that look after a results folder."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ddrs.files import disk_use, size_text
+
+Results = Annotated[Path, Argument(help="The workflow's results folder.")]
+
+
+def status(results: Results = Path("results")) -> None:
+    """Show what is done, running and still to run, in each experiment."""
+    from ddrs.experiment.results import read_plans
+    from ddrs.report.status import describe
+
+    print("\n\n".join(describe(plan, results) for plan in read_plans(results)))
+
+
+def clean(
+    results: Results = Path("results"),
+    delete: Annotated[bool, Option("--delete", help="Delete them, trained models too.")] = False,
+) -> None:
+    """List the steps that no experiment's last run uses."""
+    from ddrs.report.unused import delete_step, unused_steps
+
+    folders = unused_steps(results)
+    total = f"{len(folders)} unused steps, {size_text(disk_use(folders))}"
+    for folder in folders:
+        print(f"{size_text(disk_use([folder])):>9}  {folder}")
+        if delete:
+            delete_step(folder)
+    if not folders:
+        print("Every step is in use.")
+    else:
+        print(f"Deleted {total}." if delete else f"{total}. To delete them, add --delete.")

@@ -43,7 +43,7 @@ def test_a_variant_lies_over_the_config_and_the_config_over_the_preset(load):
     ddrs, mine, ctc = (experiment.variants[name] for name in ("ddrs", "mine", "ctc"))
     assert (ddrs.student.training.updates, mine.student.training.updates) == (7, 9)
     assert (mine.student.model.width, mine.student.model.feedforward) == (256, 2048)
-    assert (ctc.student.loss, ctc.finetune.objective, len(ctc.teacher_seeds)) == ("max", "none", 1)
+    assert (ctc.student.loss, ctc.finetune.objective, len(ctc.teachers)) == ("max", "none", 1)
 
 
 def test_teachers_stands_for_every_seed(load):

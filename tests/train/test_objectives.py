@@ -44,7 +44,8 @@ def valid_share(loss, seed):
     settings = steps.Selection(kind="selection", loss=loss, first_stage=2 / 3)
     fit(model, settings, batch_of(sources, orders), updates=150, rate=1e-2)
     with torch.no_grad():
-        outputs = greedy_search(model, *padded(sources))
+        hidden, frames = model(*padded(sources))
+    outputs = greedy_search(hidden, model.output_weight, frames, None)
     return sum(y in right for y, right in zip(outputs, orders, strict=True)) / len(sources)
 
 

@@ -164,9 +164,10 @@ def test_snakemake_cannot_delete_a_model_even_when_forced(finished):
 
 
 def test_a_step_is_finished_if_its_output_is_there_and_only_then(finished):
-    for marker in finished.results.glob("steps/*/finished"):
+    for marker in finished.results.glob("steps/[!d]*/finished"):
         marker.unlink()
     shutil.rmtree(next(finished.results.glob("steps/diverge-*/output")))
+    shutil.rmtree(finished.results / "micro/tables")
     assert set(jobs(finished)) - COPIES == {"diverge"}
 
 
@@ -186,6 +187,7 @@ def test_a_dry_run_changes_nothing_that_a_running_job_reads(finished):
 def test_a_queued_job_does_not_read_the_config(finished):
     (output,) = finished.results.glob("steps/diverge-*/output")
     shutil.rmtree(output)
+    output.with_name("finished").unlink()
     (finished.path / "config.yaml").write_text("half: edited")
     done = finished.snakemake(
         output.with_name("finished").relative_to(finished.path), *AS_A_CLUSTER_JOB

@@ -41,6 +41,7 @@ for table_name in PLAN.tables if PLAN else []:
 
 
 onstart:
+    require_gpu_requests()
     lock_experiment()
     write_orders()
     steer_retries()

@@ -34,8 +34,9 @@ from ddrs.model.folder import ModelSettings
 from ddrs.model.weights import load_model
 
 ROUNDS = 3
-LM_WEIGHTS = (0.1, 0.2, 0.35, 0.5, 0.8)  # of log10 probabilities
-THRESHOLDS = (50.0, 10.0, 5.0)  # it drops hypotheses so far below the best
+LM_WEIGHTS = (0.2, 0.35, 0.5, 0.8, 1.1, 1.5)  # of log10 probabilities
+BEAMS = (20, 5, 2)
+THRESHOLDS = (50.0, 5.0, 2.0, 1.0)  # it drops hypotheses so far below the best
 
 
 def main(folder: Path, arpa: Path, source: Path, reference: Path) -> None:
@@ -59,24 +60,29 @@ def main(folder: Path, arpa: Path, source: Path, reference: Path) -> None:
 
     lm = KenLM(str(arpa), Dictionary(subwords.symbols))
 
-    def theirs(weight: float, threshold: float) -> Callable[[Floats], list[int]]:
+    def theirs(weight: float, beam: int, threshold: float) -> Callable[[Floats], list[int]]:
         options = flashlight.LexiconFreeDecoderOptions(
-            ours.beam, ours.candidates, threshold, weight, 0, True, flashlight.CriterionType.CTC
+            beam, ours.candidates, threshold, weight, 0, True, flashlight.CriterionType.CTC
         )
         return partial(_decode, flashlight.LexiconFreeDecoder(options, lm, BLANK, BLANK, []))
 
     searches: dict[str, Callable[[Floats], list[int]]] = {
-        f"ddrs, alpha {ours.alpha}, beta {ours.beta}": partial(ours.of_logits, ids=ids),
+        f"ddrs, beam {ours.beam}, alpha {ours.alpha}, beta {ours.beta}": partial(
+            ours.of_logits, ids=ids
+        ),
     }
-    weight = max(LM_WEIGHTS, key=lambda x: run(theirs(x, THRESHOLDS[1]))[1])
-    same = replace(ours, alpha=weight / np.log(10), beta=0.0)
-    searches["ddrs, at flashlight's weight, beta 0"] = partial(same.of_logits, ids=ids)
-    for threshold in THRESHOLDS:
-        searches[f"flashlight, weight {weight}, threshold {threshold}"] = theirs(weight, threshold)
+    weight = max(LM_WEIGHTS, key=lambda x: run(theirs(x, BEAMS[0], THRESHOLDS[1]))[1])
+    for beam in BEAMS:
+        same = replace(ours, beam=beam, alpha=weight / np.log(10), beta=0.0)
+        searches[f"ddrs, beam {beam}, that weight, beta 0"] = partial(same.of_logits, ids=ids)
+        for threshold in THRESHOLDS:
+            searches[f"flashlight, beam {beam}, threshold {threshold}"] = theirs(
+                weight, beam, threshold
+            )
 
     ours.of_logits(lattices[0], ids)  # compiles
     rounds = [{name: run(search) for name, search in searches.items()} for _ in range(ROUNDS)]
-    print(f"{len(lattices)} sentences, beam {ours.beam}, {ours.candidates} candidates")
+    print(f"{len(lattices)} sentences, {ours.candidates} candidates, flashlight's weight {weight}")
     for name in searches:
         ms = statistics.median(one[name][0] for one in rounds)
         print(f"{name:45} {ms:6.3f} ms/sentence  BLEU {rounds[0][name][1]:.2f}")

@@ -1,5 +1,5 @@
 # What the rules' jobs depend on.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.11
   - pip

@@ -8,6 +8,7 @@ from snakemake.scheduling.job_scheduler import JobScheduler
 
 from ddrs.experiment.results import StepFolder
 from ddrs.jobs.activity import busy_steps
+from ddrs.jobs.allocation import ON_A_GPU
 from ddrs.jobs.lock import EXPIRY_SECONDS, Lock
 from ddrs.jobs.retries import Retries
 
@@ -23,6 +24,18 @@ def lock_experiment():
             f"been killed, its lock expires within {EXPIRY_SECONDS:.0f} seconds."
         )
     atexit.register(lock.release)
+
+
+def require_gpu_requests():
+    """Or a flag that replaced the profile's resources would leave training to crawl on a CPU."""
+    for job in workflow.dag.needrun_jobs() if workflow.non_local_exec else []:
+        step = STEPS.get(job.wildcards.get("step"))
+        stated = {"gpu", "gres"} & set(job.resources.keys())
+        if step and step.kind in ON_A_GPU and not job.is_local and not stated:
+            fail(
+                f"the rule `{job.rule.name}` has no `gpu` resource: set it in the profile, to 0 for "
+                "none. A --set-resources flag replaces all of the profile's, so edit that instead."
+            )
 
 
 def folder_of(job):

@@ -5,12 +5,13 @@ default-resources:
   # slurm_account: my-project
   # slurm_partition: my-partition
   # -----------------------------------------------------------------------
-  gpu: 0
+  nodes: 1
   cpus_per_task: 1
   mem_mb: 16000
   runtime: 240  # minutes
 
 # Sized for the paper's `base` preset. None of this changes what a recipe means, or retrains anything.
+# Change it here: a --set-resources flag replaces this whole section.
 set-resources:
   check:  # so that it meets a machine like training's, give it any partition or GPU model of theirs
     gpu: 1
@@ -36,7 +37,7 @@ set-resources:
 
 executor: slurm
 jobs: 100
-local-cores: 2  # downloads and tables, on the login node
+local-cores: 8  # downloads, tables and waiting, on the login node
 retries: 3  # failures in a row that saved nothing
 keep-going: true
 latency-wait: 90  # for NFS

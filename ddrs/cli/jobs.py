@@ -11,6 +11,7 @@ from ddrs.files import write_text
 from ddrs.jobs.allocation import (
     CHECKPOINT_SECONDS,
     MICRO_BATCH_TOKENS,
+    ON_A_GPU,
     Allocation,
     own_gpus,
     require_gpus,
@@ -28,8 +29,6 @@ LogFile = Annotated[Path | None, Option(help="Also write messages to this file."
 Gpus = Annotated[
     int | None, Option(min=0, help="GPUs on each node, if not one where there is any.")
 ]
-
-ON_A_GPU = {"train", "translate", "equip", "score", "time"}  # the kinds that can use one
 
 
 def run_step(

@@ -21,16 +21,22 @@ def status(results: Results = Path("results")) -> None:
 def clean(
     results: Results = Path("results"),
     delete: Annotated[bool, Option("--delete", help="Delete them, trained models too.")] = False,
+    checkpoints: Annotated[
+        bool, Option("--checkpoints", help="Take the checkpoints of finished steps too.")
+    ] = False,
 ) -> None:
     """List the steps that no experiment's last run uses."""
-    from ddrs.report.unused import delete_step, unused_steps
+    from ddrs.report import unused
 
-    folders = unused_steps(results)
-    total = f"{len(folders)} unused steps, {size_text(disk_use(folders))}"
+    folders = unused.unused_steps(results)
+    if checkpoints:
+        folders += [x for x in unused.spent_checkpoints(results) if x.parent not in folders]
+    total = f"{len(folders)} folders, {size_text(disk_use(folders))}"
     for folder in folders:
-        print(f"{size_text(disk_use([folder])):>9}  {folder}")
+        note = "  (a trained model)" if unused.holds_a_model(folder) else ""
+        print(f"{size_text(disk_use([folder])):>9}  {folder}{note}")
         if delete:
-            delete_step(folder)
+            unused.delete_folder(folder)
     if not folders:
         print("Every step is in use.")
     else:

@@ -100,14 +100,14 @@ def import_fairseq(
     codes: Annotated[
         Path | None, Option(help="Its BPE codes. Without, it reads and writes segmented text.")
     ] = None,
+    source: Annotated[str | None, Option(help="Its source language, such as en.")] = None,
+    target: Annotated[str | None, Option(help="Its target language.")] = None,
 ) -> None:
     """Convert a fairseq checkpoint to a model folder. It needs no fairseq."""
     from ddrs.fairseq.importer import import_model
 
-    settings = import_model(checkpoint, (dictionary, target_dict or dictionary), codes, output)
-    shape, text = settings.blueprint.architecture, "raw" if codes else "segmented"
-    layers = f"{shape.encoder_layers} + {shape.decoder_layers} layers"
-    print(f"{output}: {layers} of width {shape.width}, {shape.norm}-norm, for {text} text")
+    dictionaries = dictionary, target_dict or dictionary
+    print(f"{output}: {import_model(checkpoint, dictionaries, codes, (source, target), output)}")
 
 
 def speed(

@@ -17,6 +17,7 @@ from ddrs.corpus.symbols import SPECIALS, UNKNOWN
 from ddrs.files import read_json
 
 FILE = "dictionaries.json"
+UNDETERMINED = "und"  # a language
 CURLY = "\u2018\u2019\u201c\u201d\u201e"
 ESCAPES = ("&apos;", "&quot;", "&amp;")
 
@@ -27,8 +28,9 @@ class Dictionaries:
     ) -> None:
         self.languages, self.symbols = languages, [*SPECIALS, *target]
         self._pieces, self._codes = (source, target), codes
-        self._sides = [_Side(*side, codes) for side in zip(self._pieces, languages, strict=True)]
-        self._detokeniser = MosesDetokenizer(languages[1])
+        rules = ["en" if language == UNDETERMINED else language for language in languages]
+        self._sides = [_Side(*side, codes) for side in zip(self._pieces, rules, strict=True)]
+        self._detokeniser = MosesDetokenizer(rules[1])
 
     @classmethod
     def load(cls, folder: Path, languages: tuple[str, str]) -> "Dictionaries":
@@ -42,6 +44,11 @@ class Dictionaries:
         files |= {CODES: self._codes.encode()} if self._codes else {}
         save_subwords(folder, "fairseq", self.languages, files)
 
+    def lacks_codes_for(self, sources: list[str]) -> bool:
+        """Whether it expects marks of subwords that this text does not have."""
+        pieces, text = " ".join(self._pieces[0]), " ".join(sources)
+        return not self._codes and any(x in pieces and x not in text for x in (JOINER, "\u2581"))
+
     def encode(self, source: str) -> list[int]:
         return self._sides[0].encode(source)
 
@@ -51,7 +58,7 @@ class Dictionaries:
     def decode(self, target: Iterable[int]) -> str:
         if not self._codes:
             return " ".join(self.symbols[i] for i in target)
-        text = "".join(f"{self.symbols[i]} " for i in target if i != UNKNOWN)
+        text = "".join(f"{self.symbols[i]} " for i in target)
         return self._detokeniser.detokenize(text.replace(f"{JOINER} ", "").split())
 
 

@@ -16,6 +16,7 @@ from ddrs.decode.lm import table
 from ddrs.decode.lm.table import NgramTable, Slots
 from ddrs.model.arrays import Floats
 
+BLOCK = 64  # columns that are passed over at once, if none is among the best
 # A table with nothing in it gives every word log-probability 0.
 NO_LM = NgramTable(np.frombuffer(bytes(table.SLOT.itemsize), table.SLOT), order=1)
 
@@ -45,9 +46,13 @@ def _best_columns(logits: Floats, count: int) -> tuple[Floats, Integers]:
     columns = np.zeros((len(logits), count), np.int64)
     for t in range(len(logits)):
         row, least = logits[t], np.float32(-np.inf)
-        for column in range(len(row)):
-            if row[column] > least:
-                least = _insert(values[t], columns[t], row[column], column)
+        for start in range(0, len(row), BLOCK):
+            block, better = row[start : start + BLOCK], 0
+            for i in range(len(block)):  # with no branch, so that it is vectorised
+                better += block[i] > least
+            for i in range(len(block) if better else 0):
+                if block[i] > least:
+                    least = _insert(values[t], columns[t], block[i], start + i)
     return values, columns
 
 
@@ -102,7 +107,10 @@ def _search(
         # One more word. The LM can only lower a score, so it is asked only where that matters.
         used, most = size, math.exp(beta)
         for i in range(size):
+            ceiling = (live[i]["blank"] + live[i]["word"]) * most
             for c in range(count):
+                if ceiling * p[c] <= totals[-1]:
+                    break  # and the later candidates are less likely still
                 word, reach = ids[t, c], _before(live, i, ids[t, c]) * p[c]
                 if word == BLANK or merged[i, c] or reach * most <= totals[-1]:
                     continue

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from ddrs.corpus.dictionaries import UNDETERMINED
 from ddrs.corpus.subwords import load_subwords
 from ddrs.corpus.text import locate
 from ddrs.errors import UserError
@@ -20,5 +21,9 @@ def adopt(step: AdoptStep, folder: StepFolder, output: Path) -> None:
     if settings.exported or settings.blueprint.architecture.kind != "autoregressive":
         raise UserError(f"{origin} cannot teach: give an autoregressive model that is not exported")
     languages = load_subwords(output).languages
-    if languages != step.languages and languages == step.languages[::-1]:
-        raise UserError(f"{origin} translates the other way: {' to '.join(languages)}")
+    for own, wanted in zip(languages, step.languages, strict=True):
+        if own != UNDETERMINED and own[:2].lower() != wanted[:2].lower():
+            raise UserError(
+                f"{origin} translates {' to '.join(languages)}, not {' to '.join(step.languages)}. "
+                "If that is wrong, import it with --source and --target."
+            )

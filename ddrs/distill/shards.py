@@ -6,14 +6,17 @@ from itertools import islice
 from pathlib import Path
 
 from ddrs.corpus import text
+from ddrs.corpus.dictionaries import Dictionaries
 from ddrs.corpus.read import read_lines
 from ddrs.corpus.store import Corpus, sentence_writer
 from ddrs.corpus.subwords import SETTINGS, load_subwords
+from ddrs.corpus.symbols import SPECIALS, UNKNOWN
 from ddrs.decode.batching import BATCH_SIZE, Batch, in_sorted_batches, windows
 from ddrs.decode.engines.backend import Backend
 from ddrs.decode.engines.choice import AUTO, load_engine
 from ddrs.decode.translator import Translator
 from ddrs.distill.merge import SHARD_IDS, SHARD_TEXT, shard_range
+from ddrs.errors import UserError
 from ddrs.experiment.results import StepFolder
 from ddrs.experiment.steps import TranslateStep
 from ddrs.jobs.allocation import Allocation
@@ -22,6 +25,7 @@ from ddrs.progress import Progress
 
 log = logging.getLogger(__name__)
 
+SAMPLE, MOST_UNKNOWN = 1000, 0.2  # sources, and a share of their tokens
 Translations = Iterator[list[int]]
 
 
@@ -81,7 +85,22 @@ def _of_text(
         model, threads=allocation.threads, device=allocation.device, **options
     )
     log.info("%s: from raw text, with %s", step.label, translator.engine)
+    _check_reading(model, list(islice(read_lines(corpus / text.SOURCE), SAMPLE)))
     subwords, most = load_subwords(corpus), output_limit(Corpus(corpus).max_length)
     for window in windows(lines, BATCH_SIZE):
-        for ids in map(subwords.encode_target, translator.translate(window)):
-            yield ids if len(ids) <= most else []  # no student has the positions for more
+        for line in translator.translate(window):
+            ids = subwords.encode_target(line)
+            # No student has the positions for more, or should learn to write this.
+            yield ids if len(ids) <= most and SPECIALS[UNKNOWN] not in line else []
+
+
+def _check_reading(model: Path, lines: list[str]) -> None:
+    teacher = load_subwords(model)
+    ids = [i for line in lines for i in teacher.encode(line)]
+    if (unknown := ids.count(UNKNOWN) / max(1, len(ids))) > MOST_UNKNOWN:
+        raise UserError(
+            f"the teacher in {model} does not know {unknown:.0%} of the sources' tokens. "
+            "A model from fairseq reads raw text only if it was imported with --codes."
+        )
+    if isinstance(teacher, Dictionaries) and teacher.lacks_codes_for(lines):
+        raise UserError(f"the teacher in {model} reads segmented text: import it with --codes")

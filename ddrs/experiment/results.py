@@ -140,6 +140,6 @@ def step_folder(results: Path, name: str) -> StepFolder:
 
 
 def read_plans(results: Path) -> list[Plan]:
-    if not (results / "steps").is_dir():
-        raise UserError(f"{results} has no steps: name the results folder of a run that has begun")
-    return [Plan.read(path) for path in sorted(results.glob("*/plan.json"))]
+    if not (paths := sorted(results.glob("*/plan.json"))):
+        raise UserError(f"{results} has no experiment: name the results folder of a run")
+    return [Plan.read(path) for path in paths]

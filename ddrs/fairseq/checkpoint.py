@@ -14,11 +14,21 @@ from torch import Tensor
 
 from ddrs.errors import UserError
 
-METERS = ("AverageMeter", "TimeMeter", "StopwatchMeter")  # old versions pickle their statistics
+# The statistics of training, which have no bearing on the model.
+SKIPPED = [
+    *(f"fairseq.meters.{name}Meter" for name in ("Average", "Time", "Stopwatch")),
+    *(f"numpy.{x}.multiarray.{y}" for x in ("core", "_core") for y in ("_reconstruct", "scalar")),
+    "numpy.ndarray",
+    "numpy.dtype",
+]
 
 
 class _Ignored:
-    pass
+    def __init__(self, *_: object) -> None:
+        pass
+
+    def __setstate__(self, _: object) -> None:
+        pass
 
 
 @dataclass(frozen=True)
@@ -41,7 +51,7 @@ class Checkpoint:
 
 
 def read_content(path: Path) -> dict[str, Any]:
-    inert: list[Any] = [(_Ignored, f"fairseq.meters.{name}") for name in METERS]
+    inert: list[Any] = [(_Ignored, name) for name in SKIPPED]
     try:
         with torch.serialization.safe_globals([Namespace, OrderedDict, defaultdict, *inert]):
             content = torch.load(path, map_location="cpu", weights_only=True)
@@ -52,7 +62,8 @@ def read_content(path: Path) -> dict[str, Any]:
         if found:
             raise UserError(
                 f"{path} holds the pickled object {found[1]}, which it would take running its code "
-                "to read. If you trust the file, load it and save it again with fairseq 0.12."
+                "to read. If you trust the file, save its `model`, and its `cfg` or `args` "
+                "as plain values, in a new one."
             ) from None
         raise UserError(f"{path} is damaged, or is not a torch checkpoint") from None
     if not isinstance(content, dict):

@@ -1,33 +1,57 @@
 """A user's fairseq checkpoint, dictionaries and codes, as a model folder that decodes as it did."""
 
+import logging
+import re
 from pathlib import Path
 
-from ddrs.corpus.dictionaries import Dictionaries
+from ddrs.corpus.bpe import JOINER
+from ddrs.corpus.dictionaries import UNDETERMINED, Dictionaries
 from ddrs.corpus.read import read_lines
 from ddrs.corpus.symbols import SPECIALS
 from ddrs.errors import UserError
 from ddrs.experiment.schema import Decoding
 from ddrs.fairseq.checkpoint import Checkpoint
-from ddrs.fairseq.convert import architecture, write_model
+from ddrs.fairseq.convert import STACKS, architecture, write_model
 from ddrs.files import new_folder
 from ddrs.model.folder import Blueprint, ModelSettings
 
+log = logging.getLogger(__name__)
+
+FEWEST_MERGES = 0.1  # the share of a model's own codes whose results its dictionary has, at least
 # fairseq's defaults.
 DECODING = Decoding(beam=5, length_penalty=1)
 MAX_OUTPUT, MAX_POSITIONS = 200, 1024
 
 
 def import_model(
-    path: Path, dictionaries: tuple[Path, Path], codes: Path | None, output: Path
-) -> ModelSettings:
+    path: Path,
+    dictionaries: tuple[Path, Path],
+    codes: Path | None,
+    languages: tuple[str | None, str | None],
+    output: Path,
+) -> str:
+    """Return what it found, in a line."""
     checkpoint = Checkpoint.read(path)
     shape, given = architecture(checkpoint), checkpoint.settings
     source, target = (
-        _symbols(file, checkpoint, stack)
-        for file, stack in zip(dictionaries, ("encoder", "decoder"), strict=True)
+        _symbols(file, checkpoint, stack) for file, stack in zip(dictionaries, STACKS, strict=True)
     )
-    languages = str(given.get("source_lang", "en")), str(given.get("target_lang", "en"))
-    subwords = Dictionaries(source, target, _codes(codes) if codes else None, languages)
+    tables = [checkpoint.weights.get(f"{stack}.embed_tokens.weight") for stack in STACKS]
+    one_file = dictionaries[0] == dictionaries[1]
+    if (
+        one_file
+        and tables[0] is not None
+        and tables[1] is not None
+        and not tables[0].equal(tables[1])
+    ):
+        log.warning("warning: its two embeddings differ: if its dictionaries do, add --target-dict")
+    pair = (
+        languages[0] or given.get("source_lang") or _language(dictionaries[0], one_file),
+        languages[1] or given.get("target_lang") or _language(dictionaries[1], one_file),
+    )
+    if codes and UNDETERMINED in pair:
+        log.warning("warning: Moses will use its rules for English: add --source and --target")
+    subwords = Dictionaries(source, target, _codes(codes, source) if codes else None, pair)
     blueprint = Blueprint(
         architecture=shape,
         vocabulary=len(SPECIALS) + len(target),
@@ -40,7 +64,16 @@ def import_model(
     with new_folder(output) as folder:
         write_model(checkpoint, settings, folder)
         subwords.save(folder)
-    return settings
+    return (
+        f"{' to '.join(pair)}, {shape.encoder_layers} + {shape.decoder_layers} layers of width "
+        f"{shape.width}, {shape.norm}-norm, for {'raw' if codes else 'segmented'} text"
+    )
+
+
+def _language(dictionary: Path, is_for_both: bool) -> str:
+    """A checkpoint has no languages if fairseq-train took them from its data's file names."""
+    named = re.fullmatch(r"dict\.([\w-]+)\.txt", dictionary.name)
+    return named[1] if named and not is_for_both else UNDETERMINED
 
 
 def _symbols(path: Path, checkpoint: Checkpoint, stack: str) -> list[str]:
@@ -60,11 +93,14 @@ def _symbols(path: Path, checkpoint: Checkpoint, stack: str) -> list[str]:
     return symbols
 
 
-def _codes(path: Path) -> str:
+def _codes(path: Path, symbols: list[str]) -> str:
     lines = [line for line in read_lines(path) if line]
     if lines and len(lines[0].split(" ")) == 3 and not lines[0].startswith("#"):
         # fastBPE's are subword-nmt's of version 0.2, with a count on each line.
         lines = ["#version: 0.2", *(line.rpartition(" ")[0] for line in lines)]
     if not lines or any(len(line.strip(" ").split(" ")) != 2 for line in lines):
         raise UserError(f"{path} is not a file of BPE codes from subword-nmt or fastBPE")
+    merged = {line.replace(" ", "").removesuffix("</w>") for line in lines if line[0] != "#"}
+    if len(merged & {x.removesuffix(JOINER) for x in symbols}) < FEWEST_MERGES * len(merged):
+        raise UserError(f"{path} makes subwords that the dictionary lacks: give the model's codes")
     return "".join(f"{line}\n" for line in lines)

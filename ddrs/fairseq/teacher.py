@@ -7,6 +7,7 @@ import logging
 import re
 import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,7 +26,7 @@ from ddrs.fairseq.checkpoint import Checkpoint, read_content
 from ddrs.fairseq.commands import LANGUAGES
 from ddrs.fairseq.convert import architecture, write_model
 from ddrs.files import atomic_folder
-from ddrs.jobs.allocation import Allocation
+from ddrs.jobs.allocation import Allocation, less_memory
 from ddrs.model.folder import Blueprint, ModelSettings
 from ddrs.progress import Progress
 
@@ -38,6 +39,7 @@ PAIR = {"source-lang": LANGUAGES[0], "target-lang": LANGUAGES[1]}
 def train(step: TrainStep, folder: StepFolder, output: Path, allocation: Allocation) -> None:
     if allocation.nodes > 1 or allocation.processes > max(1, allocation.gpus):
         raise UserError("fairseq trains on one node, with a process for each GPU or one on a CPU")
+    commands.require_gpus(allocation.gpus)
     origin, training = folder.output_of(step.corpus), step.training
     corpus, subwords, data = Corpus(origin), load_subwords(origin), folder.path / "data"
     blueprint = Blueprint(
@@ -53,9 +55,13 @@ def train(step: TrainStep, folder: StepFolder, output: Path, allocation: Allocat
         with (
             Progress(step.label, training.updates, folder.path, done) as progress,
             (folder.path / commands.LOG).open("a", buffering=1) as own_log,
+            closing(commands.run("train", flags, folder.path, data)) as printed,
         ):
-            for line in commands.run("train", flags, folder.path, data):
+            for line in printed:
                 own_log.write(line)
+                if "out of memory" in line:  # it would skip that batch, and go on
+                    advice = less_memory(step.role, int(str(flags["max-tokens"])))
+                    raise UserError(f"{step.label} is out of GPU memory: {advice}")
                 if (found := re.search(r'"num_updates": "(\d+)"', line)) and int(found[1]) > done:
                     progress.advance(int(found[1]) - done)
                     done = int(found[1])
@@ -131,6 +137,7 @@ def translate(
     model: Path, sources: Iterable[list[int]], decoding: Decoding, folder: Path, gpus: int
 ) -> Iterator[list[int]]:
     """With the limits of our own search: a length by the source's, and no unknown subword."""
+    commands.require_gpus(gpus)
     with TemporaryDirectory(dir=folder, prefix=".") as scratch:
         commands.write_sentences(Path(scratch, "sources"), sources)
         flags = {

@@ -27,6 +27,6 @@ def wait_for_step(results: Path, name: str) -> None:
     seconds = FIRST_POLL_SECONDS
     while busy := busy_steps(results, [name]):
         if seconds == FIRST_POLL_SECONDS:
-            log.info("%s is being made by %s: waiting", name, busy[name])
+            log.info("%s is being made by %s, which Ctrl-C here will not stop", name, busy[name])
         time.sleep(seconds)
         seconds = min(seconds + 1, LONGEST_POLL_SECONDS)  # to spare Slurm's controller

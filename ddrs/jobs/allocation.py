@@ -17,6 +17,7 @@ from ddrs.jobs import slurm
 log = logging.getLogger(__name__)
 
 MICRO_BATCH_TOKENS, CHECKPOINT_SECONDS = 8192, 900
+ON_A_GPU = {"train", "translate", "equip", "score", "time"}  # the kinds of step that can use one
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 POLL_SECONDS = 1.0
 
@@ -55,9 +56,7 @@ def own_gpus(wanted: int | None) -> Iterator[int]:
         raise UserError(f"this job is to use {count} GPUs, but sees {len(visible)}: lower `gpu`")
     before = os.environ.get(VISIBLE)
     with ExitStack() as claims:
-        # Slurm has already made them this job's own, and may call every job's first one 0.
-        mine = visible[:count] if slurm.job_id() and wanted else _claim(visible, count, claims)
-        os.environ[VISIBLE] = ",".join(mine)
+        os.environ[VISIBLE] = ",".join(_claim(visible, count, claims))
         try:
             yield count
         finally:
@@ -67,6 +66,7 @@ def own_gpus(wanted: int | None) -> Iterator[int]:
 
 def _claim(gpus: list[str], count: int, claims: ExitStack) -> list[str]:
     """Wait for so many to be free at once. A claim ends with its process, however that ends."""
+    # Slurm may call every job's first GPU 0.
     folder = Path(tempfile.gettempdir()) / f"ddrs-gpus-{os.getuid()}-{slurm.job_id() or 'local'}"
     waiting = False
     while True:
@@ -98,9 +98,20 @@ def require_gpus(count: int) -> None:
     import torch
 
     found = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    if found < count:
-        cause = "check the driver" if torch.version.cuda else "install a CUDA build of torch"
+    cure = "check the driver" if torch.version.cuda else "install a CUDA build of torch"
+    compare_gpus(count, found, f"torch {torch.__version__}", cure)
+
+
+def compare_gpus(given: int, usable: int, library: str, cure: str) -> None:
+    if usable < given:
         raise UserError(
-            f"this job was given {count} GPU{'s' * (count > 1)}, but torch {torch.__version__} "
-            f"can use {found}: {cause}. To do without, set the resource `gpu` to 0."
+            f"this job was given {given} GPU{'s' * (given > 1)}, but {library} can use {usable}: "
+            f"{cure}. To do without, set the resource `gpu` to 0."
         )
+
+
+def less_memory(rule: str, tokens: int) -> str:
+    return (
+        f"lower micro_batch_tokens for `{rule}` in your profile or, if you use none, add "
+        f"--set-resources {rule}:micro_batch_tokens={max(1, tokens // 2)}"
+    )

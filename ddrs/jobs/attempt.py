@@ -69,7 +69,7 @@ def recording_errors(folder: StepFolder) -> Iterator[None]:
                 raise
             raise UserError(
                 f"{folder.path}: {error.strerror}. All that was saved before is intact: "
-                "make room (see `ddrs clean`), and run again."
+                "make room (see `ddrs clean --checkpoints`), and run again."
             ) from None
     except UserError as error:
         with suppress(OSError):  # the disk may be too full even for this

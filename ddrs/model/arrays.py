@@ -14,6 +14,9 @@ from ddrs.model.folder import WEIGHTS, ModelSettings
 
 Floats = NDArray[np.float32]
 
+# Without VNNI, a CPU adds pairs of 8-bit products in 16 bits. With 7-bit weights none overflows.
+WEIGHT_LEVELS = 63
+
 
 def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
     try:
@@ -32,6 +35,12 @@ def complete_weights(folder: Path) -> dict[str, Floats]:
     for stack, length in lengths.items():
         weights.setdefault(f"{stack}.positions", sinusoids(length, blueprint.architecture.width))
     return weights
+
+
+def quantised(weight: Floats, levels: int) -> tuple[NDArray[np.int8], Floats]:
+    """Whole numbers from -levels to levels, and the scale of each row."""
+    scales = np.abs(weight).max(1).clip(min=1e-12) / np.float32(levels)
+    return np.rint(weight / scales[:, None]).astype(np.int8), scales
 
 
 def sinusoids(length: int, width: int) -> Floats:

@@ -1,10 +1,11 @@
-"""The steps that no experiment's plan names."""
+"""What can go: steps that no experiment's plan names, and the checkpoints of finished ones."""
 
 import shutil
 from pathlib import Path
 
-from ddrs.experiment.results import read_plans
+from ddrs.experiment.results import StepFolder, read_plans
 from ddrs.jobs.activity import busy_steps
+from ddrs.model.folder import WEIGHTS
 
 DOOMED = ".deleting"
 
@@ -17,6 +18,15 @@ def unused_steps(results: Path) -> list[Path]:
     return sorted(folder for folder in folders if folder.name not in busy)
 
 
-def delete_step(folder: Path) -> None:
+def spent_checkpoints(results: Path) -> list[Path]:
+    folders = map(StepFolder, sorted((results / "steps").iterdir()))
+    return [x.checkpoints for x in folders if x.output.exists() and x.checkpoints.exists()]
+
+
+def holds_a_model(folder: Path) -> bool:
+    return (StepFolder(folder).output / WEIGHTS).exists()
+
+
+def delete_folder(folder: Path) -> None:
     """It is renamed first, so that half a step never passes for a finished one."""
     shutil.rmtree(folder.rename(folder.with_name(folder.name + DOOMED)))

@@ -39,11 +39,8 @@ class Checkpoints:
                 self._path(old).unlink()
 
     def newest(self) -> int:
-        """The update of the newest checkpoint that can be gone on from, or 0 if there is none."""
-        for update in reversed(self._updates()):
-            if all(self._whole(u) for u in {update, *self._averaged} if u <= update):
-                return update
-        return 0
+        """The update of the newest checkpoint that is whole, or 0 if there is none."""
+        return next(filter(self._whole, reversed(self._updates())), 0)
 
     def restore(self, trainer: Trainer, update: int) -> None:
         names = [name for name, _ in trainer.model.named_parameters()]
@@ -54,10 +51,11 @@ class Checkpoints:
 
     def average(self) -> dict[str, Tensor]:
         total: dict[str, Tensor] = {}
-        for update in self._averaged:
+        updates = list(filter(self._whole, self._averaged))  # the last one always is
+        for update in updates:
             for name, weights in self._read(update, "model").items():
                 total[name] = weights.double() + total.get(name, 0)
-        return {name: (t / len(self._averaged)).to(torch.float32) for name, t in total.items()}
+        return {name: (t / len(updates)).to(torch.float32) for name, t in total.items()}
 
     def _path(self, update: int) -> Path:
         return self._folder / f"update-{update:08d}.safetensors"
@@ -71,7 +69,7 @@ class Checkpoints:
             with safe_open(self._path(update), "pt") as file:
                 version = (file.metadata() or {}).get("format", "")
         except (FileNotFoundError, SafetensorError):
-            log.warning("%s is missing or damaged: going further back", self._path(update))
+            log.warning("%s is missing or damaged: doing without it", self._path(update))
             return False
         check_format(self._path(update), int(version) if version.isdigit() else None, FORMAT)
         return True

@@ -19,7 +19,7 @@ from ddrs.decode.translator import Translator
 from ddrs.errors import Interrupted, UserError
 from ddrs.experiment.results import StepFolder
 from ddrs.experiment.steps import TrainStep
-from ddrs.jobs.allocation import Allocation
+from ddrs.jobs.allocation import Allocation, less_memory
 from ddrs.jobs.processes import on_stop
 from ddrs.metrics.scores import bleu
 from ddrs.model.folder import Blueprint, ModelSettings
@@ -68,13 +68,13 @@ def train(
         ):
             for pause in _pauses(trainer, step, done, alarms, progress.advance):
                 update, score = pause.update, None
+                if pause.save:
+                    checkpoints.save(trainer, update)
+                    log.debug("%s: saved update %d", step.label, update)
                 if update in validated and not alarms.stopping:
                     score = _validate(trainer.model, subwords, folder.output_of(step.valid))
                 rate = schedule.learning_rate(training, update)
                 history.record(update, pause.tally, pause.seconds, rate, score)
-                if pause.save:
-                    checkpoints.save(trainer, update)
-                    log.debug("%s: saved update %d", step.label, update)
 
     trainer.model.load_state_dict(checkpoints.average())
     save_model(trainer.model, output, Corpus(folder.output_of(step.corpus)).usual_length)
@@ -160,8 +160,8 @@ def _memory_advice(step: TrainStep, allocation: Allocation) -> Iterator[None]:
         # A micro-batch is part of one bucket, so a limit above that size has no effect.
         largest = min(allocation.micro_batch_tokens, step.training.tokens_per_update, BUCKET_TOKENS)
         raise UserError(
-            f"{step.label} is out of {'main' if on_cpu else 'GPU'} memory: run again with "
-            f"--set-resources {step.role}:micro_batch_tokens={max(1, largest // 2)}"
+            f"{step.label} is out of {'main' if on_cpu else 'GPU'} memory: "
+            + less_memory(step.role, largest)
         ) from None
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from datetime import timedelta
 from pathlib import Path
 
 from ddrs.errors import INTERRUPTED, Interrupted, UserError
@@ -12,6 +13,8 @@ from ddrs.jobs.allocation import Allocation, require_gpus
 from ddrs.jobs.attempt import recording_errors
 from ddrs.jobs.processes import end_with_parent
 from ddrs.progress import log_to
+
+PATIENCE = timedelta(hours=1)  # the others wait while the leader saves and validates
 
 
 def run_rank(folder: StepFolder, output: Path, allocation: Allocation) -> None:
@@ -25,7 +28,7 @@ def run_rank(folder: StepFolder, output: Path, allocation: Allocation) -> None:
     device = torch.device("cpu")
     if allocation.gpus:
         torch.cuda.set_device(device := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
-    dist.init_process_group("nccl" if allocation.gpus else "gloo")
+    dist.init_process_group("nccl" if allocation.gpus else "gloo", timeout=PATIENCE)
     team, step = Team(device, dist.get_rank(), dist.get_world_size()), folder.read()
     assert isinstance(step, TrainStep)
     if team.leads:

@@ -147,6 +147,6 @@ class Trainer:
 
 def _diverged(what: str, update: int) -> UserError:
     return UserError(
-        f"{what} at update {update}: lower learning_rate or lengthen warmup. "
-        "The checkpoints from before are intact."
+        f"{what} at update {update}: lower learning_rate or lengthen warmup, which trains anew. "
+        "This step's checkpoints from before are intact."
     )

@@ -35,7 +35,7 @@ def fresh(folder):
 
 
 def outcome(lab):
-    patterns = "steps/*/output/*", "micro/models/*/*", "micro/tables/*"
+    patterns = "steps/*/output/*", "micro/models/*/[!.]*", "micro/tables/*"
     files = (file for pattern in patterns for file in lab.results.glob(pattern))
     return {file.relative_to(lab.results): file.read_bytes() for file in files}
 

@@ -42,9 +42,9 @@ class Site:
         }
         (self.lab.path / "slurm/config.yaml").write_text(yaml.safe_dump(profile))
 
-    def start(self):
+    def start(self, *flags):
         with self._log.open("w") as log:
-            self.run = started(*COMMAND, cwd=self.lab.path, stdout=log, stderr=log)
+            self.run = started(*COMMAND, *flags, cwd=self.lab.path, stdout=log, stderr=log)
             return self.run.__enter__()
 
     def printed(self):
@@ -76,7 +76,7 @@ def test_gpu_requests_reach_sbatch_and_a_job_that_cannot_use_them_fails_once(sit
     site.profile(keep_gpus=["teacher"])
     assert site.start().wait(900) != 0
     (call,) = site.submitted("teacher")
-    for flag in ("--gpus=4", "--cpus-per-task=8", "--mem 48000", "-t 720", "-p other"):
+    for flag in ("--gpus=4", "--nodes=1", "--cpus-per-task=8", "--mem 48000", "-t 720", "-p other"):
         assert flag in call.partition("--wrap")[0]
     assert "--ntasks-per-gpu" not in call
     assert "ddrs: error: this job was given 4 GPUs, but torch" in site.printed()
@@ -124,3 +124,10 @@ def test_the_run_after_a_killed_snakemake_waits_for_its_jobs_queued_or_running(s
     os.kill(holder(folder), signal.SIGCONT)
     assert run.wait(900) == 0, site.printed()
     assert len(site.submitted("teacher")) == 2
+
+
+def test_a_flag_that_wipes_the_profiles_gpus_stops_the_run(site):
+    site.lab.config()
+    assert site.start("--set-resources", "student:micro_batch_tokens=9").wait(300) != 0
+    assert "has no `gpu` resource" in site.printed()
+    assert "has been submitted" not in site.printed()

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from ddrs.corpus.symbols import END
-from ddrs.decode.engines import cuda_graphs
+from ddrs.decode.engines import ct2_spec, cuda_graphs
 from ddrs.decode.engines.backend import Backend
 from ddrs.decode.engines.choice import load_engine
 from ddrs.decode.export import _convert
@@ -121,3 +121,11 @@ def test_a_gpu_decodes_as_the_cpu_does(tmp_path, monkeypatch, kind, engine, beam
     folder, options = stored(tmp_path, kind, SHAPES[1]), {"beam": beam, "size": size}
     options["shortlist"] = engine == "torch" or size == 1
     assert run(folder, engine, device="cuda", **options) == run(folder, "torch", **options)
+
+
+def test_ctranslate2s_products_cannot_overflow_without_vnni(trained):
+    folder = trained["teacher-1"]
+    spec = ct2_spec._spec(folder, ModelSettings.read(folder), int8=True)
+    for linear in (spec.decoder.projection, spec.encoder.layer[0].ffn.linear_0):
+        assert linear.weight.dtype == "int8"
+        assert 2 * 255 * int(abs(linear.weight).max()) < 2**15

@@ -3,6 +3,7 @@
 import os
 from argparse import Namespace
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -100,7 +101,7 @@ def test_with_codes_text_is_prepared_as_the_dictionary_shows(tmp_path, head, cou
     subwords = load_subwords(imported(tmp_path, made_up()[1], source, codes))
     found = [source[i - 4] for i in subwords.encode("\u201cCd-qrd\u201d")]
     assert found == ["&quot;", "c@@", "d", "@-@", "qr@@", "d", "&quot;"]
-    assert subwords.decode([4, 5, 6, 3, 4]) == "x yz x"
+    assert subwords.decode([4, 5, 6, 3, 4]) == "x yz <unk> x"
 
 
 @pytest.mark.parametrize(
@@ -146,8 +147,13 @@ def test_a_file_that_is_no_checkpoint(tmp_path):
 
 
 def test_a_config_names_it_as_a_teacher_beside_one_that_is_trained(lab):
-    model = imported(lab.path, made_up()[1], codes="#version: 0.2\nq r\n")
-    sources = ["a b", "cd e", "e e a"]
+    model = imported(
+        lab.path,
+        made_up()[1],
+        source=["a", "b", "c@@", "d", "ee"],
+        codes="#version: 0.2\ne e</w>\n",
+    )
+    sources = ["a b", "cd ee", "ee ee a"]
     data = {"train": lab.text("train", sources, ["x y z"] * 3)}
     settings = {"data": data, "references": [{"model": "model"}, {"teachers": 1}]}
     plan = lab.plan(**settings)
@@ -158,7 +164,9 @@ def test_a_config_names_it_as_a_teacher_beside_one_that_is_trained(lab):
 
     merged = lab.run(lab.step(plan.models["ddrs"].model).read().corpus) / "references.tsv"
     teacher = Translator.load(model, length_penalty=0.6)
-    assert [x.split("\t")[1] for x in read_lines(merged)][1:] == teacher.translate(sources)
+    expected = ["" if "<unk>" in line else line for line in teacher.translate(sources)]
+    assert any(expected)
+    assert [x.split("\t")[1] for x in read_lines(merged)][1:] == expected
 
     model.rename(lab.path / "moved")
     moved = lab.plan(**settings | {"references": [{"model": "moved"}, {"teachers": 1}]})
@@ -171,5 +179,39 @@ def test_a_teacher_of_the_other_direction_is_refused(lab):
     imported(lab.path, made_up()[1])
     data = {"source_language": "de", "target_language": "en"}
     plan = lab.plan(data=data, references=[{"model": "model"}])
-    with pytest.raises(UserError, match="translates the other way: en to de"):
+    with pytest.raises(UserError, match="translates en to de, not de to en"):
         lab.run(plan.models["teacher-1"].model)
+
+
+def test_the_arrays_that_eval_bleu_leaves_are_passed_over(tmp_path):
+    meters = {"_bleu_counts": np.arange(4), "best": np.float64(3)}
+    assert imported(tmp_path, made_up()[1] | {"extra_state": meters}).exists()
+
+
+def test_a_dictionary_does_not_pass_for_codes(tmp_path):
+    with pytest.raises(UserError, match="give the model's codes"):
+        imported(tmp_path, made_up()[1], codes="a 9\nb 9\n")
+
+
+def test_languages_come_from_the_dictionaries_names_or_the_flags(tmp_path):
+    content = made_up()[1]
+    content["args"].source_lang = content["args"].target_lang = None
+    assert load_subwords(imported(tmp_path, content)).languages == ("und", "und")
+    source, target = (
+        (tmp_path / old).rename(tmp_path / new)
+        for old, new in [("source", "dict.fr.txt"), ("target", "dict.en.txt")]
+    )
+    import_fairseq(tmp_path / "checkpoint.pt", source, tmp_path / "named", target, target="cs")
+    assert load_subwords(tmp_path / "named").languages == ("fr", "cs")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"), [("a b", "reads segmented text"), ("c@@ q r", "does not know 67%")]
+)
+def test_a_teacher_that_cannot_read_the_sources_is_refused(lab, line, message):
+    imported(lab.path, made_up()[1])
+    plan = lab.plan(
+        data={"train": lab.text("train", [line], ["x"])}, references=[{"model": "model"}]
+    )
+    with pytest.raises(UserError, match=message):
+        lab.run(plan.models["ctc"].model)

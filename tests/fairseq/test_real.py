@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from ddrs import Translator
+from ddrs import Translator, UserError
 from ddrs.cli.jobs import run_step
 from ddrs.cli.tools import import_fairseq
 from ddrs.corpus import grammar
@@ -102,3 +102,10 @@ def test_fairseq_resumes_from_before_a_torn_checkpoint(lab):
     assert "fairseq goes on from update 6 of 9" in folder.log.read_text()
     assert "checkpoint_1_6.pt (epoch 1 @ 6 updates)" in (folder.path / "fairseq.log").read_text()
     assert folder.output.exists()
+
+
+def test_fairseq_fails_on_a_gpu_that_it_cannot_use(lab, monkeypatch):
+    folder = lab.run_inputs(lab.plan(teacher={"backend": "fairseq"}).models["teacher-1"].model)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "99")
+    with pytest.raises(UserError, match="given 1 GPU, but fairseq's torch can use 0"):
+        run_step(folder.path)

@@ -23,10 +23,13 @@ def two_gpus(tmp_path, monkeypatch):
         yield
 
 
-def test_local_jobs_get_a_gpu_each_and_one_more_waits(two_gpus, monkeypatch):
+@pytest.mark.parametrize("slurm_job", ["", "7"])
+def test_local_jobs_get_a_gpu_each_and_one_more_waits(two_gpus, monkeypatch, slurm_job):
+    monkeypatch.setenv("SLURM_JOB_ID", slurm_job)
+
     def begin():
         os.environ.pop(VISIBLE, None)
-        job = own_gpus(None)
+        job = own_gpus(1 if slurm_job else None)
         assert job.__enter__() == 1
         return job, os.environ[VISIBLE]
 

@@ -61,5 +61,20 @@ def test_clean_deletes_nothing_if_a_plan_cannot_be_read(lab):
 
 
 def test_a_folder_that_is_no_results_folder(tmp_path):
-    with pytest.raises(UserError, match="has no steps"):
+    with pytest.raises(UserError, match="has no experiment"):
         runs.status(tmp_path)
+
+
+def test_clean_takes_the_checkpoints_of_finished_steps_only(lab):
+    plan = lab.plan()
+    done, stopped = (lab.step(plan.models[f"teacher-{i}"].model) for i in (1, 2))
+    lab.run(done.path.name)
+    stopped.checkpoints.mkdir()
+    runs.clean(lab.results, delete=True)
+    assert done.checkpoints.exists()
+    runs.clean(lab.results, delete=True, checkpoints=True)
+    assert [x.exists() for x in (done.checkpoints, done.output, stopped.checkpoints)] == [
+        False,
+        True,
+        True,
+    ]

@@ -85,6 +85,18 @@ def test_a_torn_checkpoint_falls_back_to_the_one_before(twins, monkeypatch):
     assert history(broken) == history(unbroken)
 
 
+def test_a_lost_checkpoint_among_the_averaged_costs_no_training(lab, monkeypatch):
+    folder = ready(lab, "teacher-1", updates=10, checkpoints=5, average=3)
+    interrupt(folder, monkeypatch, at=9)
+    (folder.checkpoints / "update-00000006.safetensors").write_bytes(b"torn")
+    run_step(folder.path)
+    assert "resuming after 8 of 10" in folder.log.read_text()
+    assert "00006.safetensors is missing or damaged" in folder.log.read_text()
+    a, b = map(load_file, sorted(folder.checkpoints.iterdir())[1:])
+    for name, found in load_model(folder.output).state_dict().items():
+        assert_close(found, (a[f"model/{name}"] + b[f"model/{name}"]) / 2)
+
+
 def test_a_changed_config_never_resumes_a_stale_checkpoint(twins, monkeypatch):
     used, fresh = twins
     interrupt(ready(used, "teacher-1", checkpoints=2), monkeypatch, at=3)

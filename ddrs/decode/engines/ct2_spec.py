@@ -8,14 +8,14 @@ from ctranslate2 import specs
 
 from ddrs.corpus.symbols import BEGIN, END, SPECIALS, UNKNOWN
 from ddrs.decode.shortlist import Shortlist
-from ddrs.model.arrays import complete_weights
+from ddrs.model.arrays import WEIGHT_LEVELS, complete_weights, quantised
 from ddrs.model.folder import ModelSettings
 
 NEVER = -1e4  # a logit that float16 can hold
 
 
 def write_ct2_model(folder: Path, settings: ModelSettings, precision: str, output: Path) -> None:
-    spec = _spec(folder, settings)
+    spec = _spec(folder, settings, int8=precision == "int8")
     names = [str(i) for i in range(settings.blueprint.vocabulary)]
     sources = settings.blueprint.source_vocabulary or len(names)
     spec.register_source_vocabulary([str(i) for i in range(sources)])
@@ -24,13 +24,13 @@ def write_ct2_model(folder: Path, settings: ModelSettings, precision: str, outpu
     spec.config.eos_token, spec.config.unk_token = names[END], names[UNKNOWN]
     spec.config.add_source_eos, spec.config.layer_norm_epsilon = True, 1e-5
     spec.validate()
-    spec.optimize(precision)
+    spec.optimize(None if precision == "int8" else precision)  # its own int8 would overflow
     spec.save(str(output))
     if settings.shortlist:
         _write_vocabulary_map(Shortlist.load(folder, len(names)), output / "vmap.txt")
 
 
-def _spec(folder: Path, settings: ModelSettings) -> specs.TransformerSpec:
+def _spec(folder: Path, settings: ModelSettings, int8: bool) -> specs.TransformerSpec:
     shape, weights = settings.blueprint.architecture, complete_weights(folder)
     spec = specs.TransformerSpec.from_config(
         (shape.encoder_layers, shape.decoder_layers),
@@ -39,13 +39,20 @@ def _spec(folder: Path, settings: ModelSettings) -> specs.TransformerSpec:
         activation=specs.Activation[shape.activation.upper()],
     )
 
+    def matrix(target: Any, name: str, levels: int = WEIGHT_LEVELS) -> None:
+        if int8:
+            target.weight, scales = quantised(weights[name], levels)
+            target.weight_scale = 1 / scales
+        else:
+            target.weight = weights[name]
+
     def norm(target: Any, owner: str) -> None:
         target.gamma, target.beta = weights[f"{owner}.norm.weight"], weights[f"{owner}.norm.bias"]
 
     def block(target: Any, owner: str, linears: list[Any], *names: str) -> None:
         norm(target.layer_norm, owner)
         for linear, name in zip(linears, [*names, "output"], strict=True):
-            linear.weight = weights[f"{owner}.block.{name}.weight"]
+            matrix(linear, f"{owner}.block.{name}.weight")
             linear.bias = weights[f"{owner}.block.{name}.bias"]
 
     for name, stack in {"encoder": spec.encoder, "decoder": spec.decoder}.items():
@@ -60,9 +67,9 @@ def _spec(folder: Path, settings: ModelSettings) -> specs.TransformerSpec:
                 cross = layer.attention
                 block(cross, f"{prefix}.cross_attention", cross.linear, "query", "key_value")
 
-    spec.encoder.embeddings[0].weight = weights["embeddings.source"]
-    spec.decoder.embeddings.weight = weights["embeddings.target"]
-    spec.decoder.projection.weight = weights["embeddings.output"]
+    matrix(spec.encoder.embeddings[0], "embeddings.source", 127)
+    matrix(spec.decoder.embeddings, "embeddings.target", 127)
+    matrix(spec.decoder.projection, "embeddings.output")
     bias = np.zeros(settings.blueprint.vocabulary, np.float32)
     bias[settings.blueprint.unwritten] = NEVER
     spec.decoder.projection.bias = bias

@@ -8,15 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from ddrs.model.arrays import Floats, complete_weights
+from ddrs.model.arrays import WEIGHT_LEVELS, Floats, complete_weights, quantised
 from ddrs.model.folder import ModelSettings
 
 FUSED = "com.microsoft"
-# Without VNNI, a CPU adds pairs of 8-bit products in 16 bits. With 7-bit weights none overflows.
-WEIGHT_LEVELS = 63
 
 
 def onnx_model(folder: Path, settings: ModelSettings, precision: str) -> bytes:
@@ -68,7 +65,7 @@ class _Graph:
         table = self._weights[name] * np.float32(factor)
         if not self._int8:
             return self.op("Gather", table, ids)
-        levels, scales = _quantised(table, 127)
+        levels, scales = quantised(table, 127)
         rows = self.op("Cast", self.op("Gather", levels, ids), to=TensorProto.FLOAT)
         return self.op("Mul", rows, self.op("Gather", scales[:, None], ids))
 
@@ -115,7 +112,7 @@ class _Graph:
         if not self._int8:
             product = self.op("MatMul", x, weight.T)
             return product if bias is None else self.op("Add", product, bias)
-        levels, scales = _quantised(weight, WEIGHT_LEVELS)
+        levels, scales = quantised(weight, WEIGHT_LEVELS)
         rest = [] if bias is None else ["", bias]
         return self.op("DynamicQuantizeMatMul", x, levels.T, scales, *rest, domain=FUSED)
 
@@ -128,7 +125,7 @@ class _Graph:
         hidden = self.op("Squeeze", hidden, [0])
         if not self._int8:
             return self.op("Gemm", hidden, self.op("Gather", weight, "allowed"), transB=1)
-        levels, scales = _quantised(weight, WEIGHT_LEVELS)
+        levels, scales = quantised(weight, WEIGHT_LEVELS)
         zero = np.uint8(WEIGHT_LEVELS + 1)
         rows = self.op("Gather", (levels + np.int8(zero)).view(np.uint8), "allowed")
         largest = self.op("ReduceMax", self.op("Abs", hidden), keepdims=0)
@@ -137,9 +134,3 @@ class _Graph:
         one = np.float32(1)
         product = self.op("MatMulIntegerToFloat", rows, states, one, step, zero, domain=FUSED)
         return self.op("Mul", self.op("Transpose", product), self.op("Gather", scales, "allowed"))
-
-
-def _quantised(weight: Floats, levels: int) -> tuple[NDArray[np.int8], Floats]:
-    """Whole numbers from -levels to levels, and the scale of each row."""
-    scales = np.abs(weight).max(1).clip(min=1e-12) / np.float32(levels)
-    return np.rint(weight / scales[:, None]).astype(np.int8), scales

@@ -33,7 +33,7 @@ def require_gpu_requests():
         stated = {"gpu", "gres"} & set(job.resources.keys())
         if step and step.kind in ON_A_GPU and not job.is_local and not stated:
             fail(
-                f"the rule `{job.rule.name}` has no `gpu` resource: set it in the profile, to 0 for "
+                f"`{job.rule.name}` has no `gpu` resource: set it in the profile, to 0 for "
                 "none. A --set-resources flag replaces all of the profile's, so edit that instead."
             )
 

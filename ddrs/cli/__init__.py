@@ -16,28 +16,18 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-PANELS: dict[str, list[Callable[..., None]]] = {
-    "Models and text": [
-        tools.translate,
-        tools.score,
-        tools.export,
-        tools.speed,
-        tools.segment,
-        tools.import_fairseq,
-    ],
-    "Results": [runs.status, runs.clean],
-    "Jobs of the workflow": [
-        jobs.check,
-        jobs.run_step,
-        jobs.wait_for_step,
-        jobs.copy_model,
-        jobs.write_table,
-        jobs.draw_figures,
-    ],
-}
-for panel, commands in PANELS.items():
+
+
+def _add(panel: str, *commands: Callable[..., None]) -> None:
     for command in commands:
         app.command(rich_help_panel=panel)(command)
+
+
+_add("Text", tools.translate, tools.score, tools.segment)
+_add("Models", tools.export, tools.speed, tools.import_fairseq)
+_add("Results", runs.status, runs.clean)
+_add("Jobs of the workflow", jobs.check, jobs.run_step, jobs.wait_for_step)
+_add("Jobs of the workflow", jobs.copy_model, jobs.write_table, jobs.draw_figures)
 
 
 def main() -> None:

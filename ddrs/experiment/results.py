@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field, TypeAdapter, ValidationError
 
 from ddrs.errors import UserError
 from ddrs.experiment.schema import Column, Settings
@@ -120,7 +120,10 @@ class Plan(Settings):
 
     @classmethod
     def read(cls, path: Path) -> "Plan":
-        return cls.model_validate(read_versioned(path, FORMAT))
+        try:
+            return cls.model_validate(read_versioned(path, FORMAT))
+        except ValidationError:
+            raise UserError(f"{path} is damaged: run its experiment to have it written") from None
 
     def write(self, results: Path) -> None:
         write_json(self.path(results), self._stored())

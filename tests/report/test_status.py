@@ -52,9 +52,10 @@ def test_clean_deletes_only_when_told_and_only_what_nothing_uses(lab, capsys):
     assert {x.name for x in (lab.results / "steps").iterdir()} == {held, *shared, *new}
 
 
-def test_clean_deletes_nothing_if_a_plan_cannot_be_read(lab):
+@pytest.mark.parametrize("content", ["{", '{"format": 1}'])
+def test_clean_deletes_nothing_if_a_plan_cannot_be_read(lab, content):
     plan = lab.plan()
-    plan.path(lab.results).write_text("{")
+    plan.path(lab.results).write_text(content)
     with pytest.raises(UserError, match="damaged"):
         runs.clean(lab.results, delete=True)
     assert all(lab.step(name).path.exists() for name in plan.steps)

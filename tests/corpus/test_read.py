@@ -29,7 +29,7 @@ def test_only_a_line_feed_ends_a_line(tmp_path, pack, content, lines):
     [
         ("gut\nschön\n".encode("latin-1"), "text, line 2: byte 0xf6 is not UTF-8"),
         ("gut\n".encode("utf-16-le"), "text, line 1: holds a NUL"),
-        (gzip.compress(b"gut\n" * 99)[:-9], "damaged gzip"),
+        (gzip.compress(b"gut\n" * 99, mtime=0)[:-9], "damaged gzip"),
     ],
 )
 def test_what_is_not_text_is_refused(tmp_path, content, message):

@@ -29,9 +29,11 @@ def loopback(monkeypatch):
 def assert_alike(found, expected, atol=2e-5):
     found, expected = (load(weights(folder)) for folder in (found, expected))
     for name in expected:
-        # A key's bias has no gradient but rounding, which Adam scales up to whole steps.
-        if not name.endswith("key_value.bias"):
-            assert_close(found[name], expected[name], atol=atol, rtol=0, msg=lambda x: x + name)  # noqa: B023
+        if name.endswith("key_value.bias"):
+            # The keys' part has no gradient but rounding, which Adam scales up to whole steps.
+            for model in (found, expected):
+                model[name].chunk(3 if "query" in name else 2)[-2].zero_()
+    assert_close(found, expected, atol=atol, rtol=0)
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ from ddrs.decode.engines.choice import load_engine
 from ddrs.decode.engines.ct2_engine import CT2Engine
 from ddrs.decode.shortlist import Shortlist
 from ddrs.experiment.machine import processor
-from ddrs.experiment.schema import Architecture
+from ddrs.experiment.schema.models import Architecture
 from ddrs.model.folder import Blueprint, ModelSettings
 from ddrs.model.transformer import build_model
 from ddrs.model.weights import save_model

@@ -28,8 +28,8 @@ from ddrs.decode.engines.backend import Backend
 from ddrs.decode.engines.choice import load_engine
 from ddrs.experiment.machine import processor
 from ddrs.experiment.results import StepFolder
-from ddrs.experiment.schema import Decoding
-from ddrs.experiment.steps import TrainStep
+from ddrs.experiment.schema.models import Decoding
+from ddrs.experiment.steps.models import TrainStep
 from ddrs.fairseq import commands
 from ddrs.fairseq.teacher import training_flags
 from ddrs.jobs.allocation import Allocation

@@ -16,7 +16,7 @@ from torch.profiler import profile
 from torch.utils.flop_counter import FlopCounterMode
 
 from ddrs.experiment.results import StepFolder
-from ddrs.experiment.steps import TrainStep
+from ddrs.experiment.steps.models import TrainStep
 from ddrs.train.hardware import tune_process
 from ddrs.train.loop import set_up
 from ddrs.train.team import Team

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from ddrs.corpus.symbols import SPECIALS
 from ddrs.decode.lm import table
 from ddrs.decode.lm.kneser_ney import estimate
-from ddrs.experiment.schema import Architecture
+from ddrs.experiment.schema.models import Architecture
 from ddrs.model.folder import Blueprint
 from ddrs.model.transformer import build_model
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import typer
 
-from ddrs.cli import jobs, runs, tools
+from ddrs.cli import jobs, models, runs, text
 from ddrs.errors import INTERRUPTED, Interrupted, UserError
 from ddrs.progress import log_to
 
@@ -23,8 +23,8 @@ def _add(panel: str, *commands: Callable[..., None]) -> None:
         app.command(rich_help_panel=panel)(command)
 
 
-_add("Text", tools.translate, tools.score, tools.segment)
-_add("Models", tools.export, tools.speed, tools.import_fairseq)
+_add("Text", text.translate, text.score, text.segment)
+_add("Models", models.export, models.speed, models.import_fairseq)
 _add("Results", runs.status, runs.clean)
 _add("Jobs of the workflow", jobs.check, jobs.run_step, jobs.wait_for_step)
 _add("Jobs of the workflow", jobs.copy_model, jobs.write_table, jobs.draw_figures)

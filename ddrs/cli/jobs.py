@@ -20,7 +20,8 @@ from ddrs.progress import log_to
 
 if TYPE_CHECKING:
     from ddrs.experiment.results import StepFolder
-    from ddrs.experiment.steps import Step, TrainStep
+    from ddrs.experiment.steps import Step
+    from ddrs.experiment.steps.models import TrainStep
 
 Entry = TypeVar("Entry")
 StepPath = Annotated[Path, Argument(metavar="STEP", help="A folder in results/steps.")]

@@ -11,8 +11,8 @@ from ddrs.corpus.bpe import MosesBPE
 from ddrs.corpus.subwords import Subwords
 from ddrs.errors import UserError
 from ddrs.experiment.results import StepFolder
-from ddrs.experiment.schema import Clean
-from ddrs.experiment.steps import PrepareStep
+from ddrs.experiment.schema.data import Clean
+from ddrs.experiment.steps.corpora import PrepareStep
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from ddrs.corpus.fetch import fetch
 from ddrs.corpus.read import read_aligned
 from ddrs.errors import UserError
 from ddrs.experiment.results import StepFolder
-from ddrs.experiment.schema import File
-from ddrs.experiment.steps import DownloadStep, TextStep
+from ddrs.experiment.schema.base import File
+from ddrs.experiment.steps.corpora import DownloadStep, TextStep
 from ddrs.files import link_or_copy, sha256
 
 SOURCE, TARGET = "source.txt", "target.txt"

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ddrs.corpus.symbols import BEGIN, END
-from ddrs.experiment.schema import Decoding
+from ddrs.experiment.schema.models import Decoding
 from ddrs.model.transformer import Autoregressive
 
 

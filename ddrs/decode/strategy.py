@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ddrs.decode.shortlist import Shortlist
 from ddrs.errors import UserError
-from ddrs.experiment.schema import Decoding
+from ddrs.experiment.schema.models import Decoding
 from ddrs.model.folder import ModelSettings
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from ddrs.corpus.subwords import load_subwords
 from ddrs.corpus.text import locate
 from ddrs.errors import UserError
 from ddrs.experiment.results import StepFolder
-from ddrs.experiment.schema import File
-from ddrs.experiment.steps import AdoptStep
+from ddrs.experiment.schema.base import File
+from ddrs.experiment.steps.models import AdoptStep
 from ddrs.model.folder import ModelSettings
 
 

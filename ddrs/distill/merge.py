@@ -10,7 +10,7 @@ from ddrs.corpus.read import read_lines
 from ddrs.corpus.subwords import load_subwords
 from ddrs.errors import UserError
 from ddrs.experiment.results import StepFolder
-from ddrs.experiment.steps import MergeStep
+from ddrs.experiment.steps.corpora import MergeStep
 
 log = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from ddrs.decode.translator import Translator
 from ddrs.distill.merge import SHARD_IDS, SHARD_TEXT, shard_range
 from ddrs.errors import UserError
 from ddrs.experiment.results import StepFolder
-from ddrs.experiment.steps import TranslateStep
+from ddrs.experiment.steps.corpora import TranslateStep
 from ddrs.jobs.allocation import Allocation
 from ddrs.model.folder import ModelSettings, output_limit
 from ddrs.progress import Progress

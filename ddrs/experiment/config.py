@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ddrs.experiment.document import Document, Place, suggest
-from ddrs.experiment.schema import DIMENSIONS, Outline, System, Table
+from ddrs.experiment.schema.models import DIMENSIONS
+from ddrs.experiment.schema.system import System
+from ddrs.experiment.schema.tables import Outline, Table
 
 HERE = Path(__file__).parent
 # These name things outside the config, so a variant replaces them whole.

@@ -13,7 +13,9 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from ddrs.errors import UserError
-from ddrs.experiment.schema import Architecture, Outline, System
+from ddrs.experiment.schema.models import Architecture
+from ddrs.experiment.schema.system import System
+from ddrs.experiment.schema.tables import Outline
 
 Place = tuple[str | int, ...]  # the keys that lead to a value
 Model = TypeVar("Model", bound=BaseModel)

@@ -4,12 +4,32 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from ddrs.experiment import steps
 from ddrs.experiment.checksums import Checksums
 from ddrs.experiment.config import Experiment
 from ddrs.experiment.results import Plan, step_folder
-from ddrs.experiment.schema import Decoding, File, Role, Student, Text
-from ddrs.experiment.steps import Decoder, Step
+from ddrs.experiment.schema.base import File
+from ddrs.experiment.schema.models import Decoding, Role, Student
+from ddrs.experiment.schema.reading import Text
+from ddrs.experiment.steps import Step
+from ddrs.experiment.steps.base import Decoder
+from ddrs.experiment.steps.corpora import (
+    DownloadStep,
+    MergeStep,
+    PrepareStep,
+    TextStep,
+    TranslateStep,
+)
+from ddrs.experiment.steps.models import (
+    AdoptStep,
+    CrossEntropy,
+    EquipStep,
+    LMStep,
+    LMUse,
+    Reinforce,
+    Selection,
+    ShortlistStep,
+    TrainStep,
+)
 from ddrs.experiment.tables import Add, Subject, plan_table
 from ddrs.files import visible_files
 
@@ -53,7 +73,7 @@ class _Planner:
         self._valid = self._text(data.valid, "valid")
         self._tests = {name: self._text(text, "test", name) for name, text in data.test.items()}
         self._corpus = self._add(
-            steps.PrepareStep(
+            PrepareStep(
                 kind="prepare",
                 text=self._text(data.train, "train"),
                 source_language=data.source_language,
@@ -77,12 +97,12 @@ class _Planner:
 
     def _text(self, text: Text, part: Literal["train", "valid", "test"], *name: str) -> str:
         if text.source is None or text.target is None:
-            return self._add(steps.TextStep(kind="text", text=text, part=part))
+            return self._add(TextStep(kind="text", text=text, part=part))
         pinned = Text(
             source=self._pin(text.source, "data", part, *name, "source"),
             target=self._pin(text.target, "data", part, *name, "target"),
         )
-        return self._add(steps.TextStep(kind="text", text=pinned))
+        return self._add(TextStep(kind="text", text=pinned))
 
     def _pin(self, file: File, *keys: str) -> File:
         """The file with its checksum, and with its path as seen from a step's folder."""
@@ -107,7 +127,7 @@ class _Planner:
 
     def _train(self, **settings: object) -> str:
         checked = {"valid": self._valid, "after": list(self._tests.values())}
-        return self._add(steps.TrainStep.model_validate({"kind": "train", **checked, **settings}))
+        return self._add(TrainStep.model_validate({"kind": "train", **checked, **settings}))
 
     def _teacher(self, seed: int) -> Decoder:
         teacher = self._system.teacher
@@ -129,7 +149,7 @@ class _Planner:
                 f"{path} is not a model folder (paths start at the config). "
                 "`ddrs import-fairseq` makes one of a fairseq checkpoint.",
             )
-        step = steps.AdoptStep(
+        step = AdoptStep(
             kind="adopt",
             path=self._from_a_step(path),
             files={file.name: self._checksums.of(file) for file in sorted(visible_files(path))},
@@ -142,7 +162,7 @@ class _Planner:
         shards = [
             [
                 self._add(
-                    steps.TranslateStep(
+                    TranslateStep(
                         kind="translate",
                         corpus=self._corpus,
                         decoder=teacher,
@@ -156,9 +176,7 @@ class _Planner:
             for origin, teacher in zip(self._origins, self._teachers, strict=True)
         ]
         return self._add(
-            steps.MergeStep(
-                kind="merge", corpus=self._corpus, references=self._teachers, shards=shards
-            )
+            MergeStep(kind="merge", corpus=self._corpus, references=self._teachers, shards=shards)
         )
 
     def _student(self) -> tuple[Decoder, int]:
@@ -179,7 +197,7 @@ class _Planner:
                 start=model,
                 model=student.model,
                 training=finetune.training,
-                objective=steps.Reinforce(
+                objective=Reinforce(
                     kind="reinforce", samples=finetune.samples, estimator=finetune.estimator
                 ),
             )
@@ -190,35 +208,33 @@ class _Planner:
     def _equip(self, model: str, distilled: str) -> str:
         student, shortlist, use = self._system.student, None, None
         if size := student.shortlist:
-            step = steps.ShortlistStep(kind="shortlist", corpus=distilled, shortlist=size)
+            step = ShortlistStep(kind="shortlist", corpus=distilled, shortlist=size)
             shortlist = self._add(step)
         if lm := student.lm:
             arpa = lm.arpa and self._pin(lm.arpa, "student", "lm", "arpa")
             order, searched = None if arpa else lm.order, None in (lm.alpha, lm.beta)
             download = None
             if arpa and arpa.url:
-                download = self._add(steps.DownloadStep(kind="download", file=arpa))
-            made = steps.LMStep(
-                kind="lm", corpus=self._corpus, order=order, arpa=arpa, download=download
-            )
-            use = steps.LMUse(
+                download = self._add(DownloadStep(kind="download", file=arpa))
+            made = LMStep(kind="lm", corpus=self._corpus, order=order, arpa=arpa, download=download)
+            use = LMUse(
                 step=self._add(made),
                 alpha=lm.alpha,
                 beta=lm.beta,
                 valid=self._valid if searched else None,
                 beam=student.decoding.beam if searched else None,
             )
-        return self._add(steps.EquipStep(kind="equip", model=model, shortlist=shortlist, lm=use))
+        return self._add(EquipStep(kind="equip", model=model, shortlist=shortlist, lm=use))
 
 
-def _objective(role: Role, references: int) -> steps.CrossEntropy | steps.Selection:
+def _objective(role: Role, references: int) -> CrossEntropy | Selection:
     """The role's loss, without the settings that cannot bear on it."""
     if role.model.kind == "autoregressive":
-        return steps.CrossEntropy(kind="cross_entropy", label_smoothing=role.label_smoothing)
+        return CrossEntropy(kind="cross_entropy", label_smoothing=role.label_smoothing)
     if references == 1 or not isinstance(role, Student):
-        return steps.Selection(kind="selection", loss="sum")
+        return Selection(kind="selection", loss="sum")
     first_stage = role.first_stage if role.loss == "annealed" else None
-    return steps.Selection(kind="selection", loss=role.loss, first_stage=first_stage)
+    return Selection(kind="selection", loss=role.loss, first_stage=first_stage)
 
 
 def _decoding(role: Role) -> Decoding:

@@ -9,8 +9,10 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter, ValidationError
 
 from ddrs.errors import UserError
-from ddrs.experiment.schema import Column, Settings
-from ddrs.experiment.steps import Decoder, Step
+from ddrs.experiment.schema.base import Settings
+from ddrs.experiment.schema.tables import Column
+from ddrs.experiment.steps import Step
+from ddrs.experiment.steps.base import Decoder
 from ddrs.files import holds_json, read_versioned, write_json
 
 FORMAT = 1

@@ -1,29 +1,16 @@
 """Resolve a table into rows, and the steps that measure them."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
-from ddrs.experiment import scenarios, steps
+from ddrs.experiment import scenarios
 from ddrs.experiment.machine import machine_label
 from ddrs.experiment.results import PlannedTable, Row
-from ddrs.experiment.schema import DIVERSITY, QUALITY, TIMING, System, Table
-from ddrs.experiment.steps import Decoder, Step
-
-Add = Callable[[Step], str]  # enters a step in the plan, and returns its name
+from ddrs.experiment.schema.tables import DIVERSITY, QUALITY, TIMING, Table
+from ddrs.experiment.steps import Step
+from ddrs.experiment.steps.measures import DivergeStep, ScoreStep, TimeStep
+from ddrs.experiment.subject import Add, Subject
 
 LATENCY_SENTENCES = 200  # in a table that is not about speed
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A variant, with the names of its steps."""
-
-    system: System
-    decoder: Decoder
-    updates: int | None  # unknown for a model from elsewhere
-    teachers: list[Decoder]
-    valid: str
-    tests: dict[str, str]
 
 
 def plan_table(table: Table, subjects: dict[str, Subject], add: Add) -> PlannedTable:
@@ -66,13 +53,11 @@ def _measures(table: Table, subject: Subject, text: str, add: Add) -> dict[str, 
     if columns & TIMING:  # first, so that a score of the whole set replaces its BLEU
         names.append(add(_time(subject, text, "torch", [scenarios.PAPERS], LATENCY_SENTENCES)))
     if columns & QUALITY:
-        names.append(add(steps.ScoreStep(kind="score", decoder=subject.decoder, text=text)))
+        names.append(add(ScoreStep(kind="score", decoder=subject.decoder, text=text)))
     if columns & DIVERSITY:
-        scores = [
-            add(steps.ScoreStep(kind="score", decoder=x, text=text)) for x in subject.teachers
-        ]
+        scores = [add(ScoreStep(kind="score", decoder=x, text=text)) for x in subject.teachers]
         language = subject.system.data.target_language
-        step = steps.DivergeStep(kind="diverge", scores=scores, text=text, language=language)
+        step = DivergeStep(kind="diverge", scores=scores, text=text, language=language)
         names.append(add(step))
     return {"steps": names, "scenario": scenarios.PAPERS if columns & TIMING else None}
 
@@ -90,7 +75,7 @@ def _speed_rows(table: Table, subjects: dict[str, Subject], add: Add) -> Iterato
 
 
 def _time(subject: Subject, text: str, engine: str, names: list[str], limit: int | None) -> Step:
-    return steps.TimeStep(
+    return TimeStep(
         kind="time",
         decoder=subject.decoder,
         text=text,

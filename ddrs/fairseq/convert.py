@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ddrs.corpus.symbols import BEGIN, END
 from ddrs.errors import UserError
-from ddrs.experiment.schema import Architecture
+from ddrs.experiment.schema.models import Architecture
 from ddrs.fairseq.checkpoint import Checkpoint
 from ddrs.model.arrays import sinusoids
 from ddrs.model.folder import WEIGHTS, Blueprint, ModelSettings

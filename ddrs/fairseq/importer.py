@@ -9,7 +9,7 @@ from ddrs.corpus.dictionaries import UNDETERMINED, Dictionaries
 from ddrs.corpus.read import read_lines
 from ddrs.corpus.symbols import SPECIALS
 from ddrs.errors import UserError
-from ddrs.experiment.schema import Decoding
+from ddrs.experiment.schema.models import Decoding
 from ddrs.fairseq.checkpoint import Checkpoint
 from ddrs.fairseq.convert import STACKS, architecture, write_model
 from ddrs.files import new_folder

@@ -19,8 +19,8 @@ from ddrs.corpus.subwords import load_subwords
 from ddrs.decode.batching import BATCH_SIZE, WINDOW_BATCHES
 from ddrs.errors import UserError
 from ddrs.experiment.results import StepFolder
-from ddrs.experiment.schema import Decoding
-from ddrs.experiment.steps import CrossEntropy, TrainStep
+from ddrs.experiment.schema.models import Decoding
+from ddrs.experiment.steps.models import CrossEntropy, TrainStep
 from ddrs.fairseq import commands
 from ddrs.fairseq.checkpoint import Checkpoint, read_content
 from ddrs.fairseq.commands import LANGUAGES

@@ -7,7 +7,8 @@ from pydantic import NonNegativeFloat, ValidationError
 
 from ddrs.corpus.symbols import BEGIN, BLANK, UNKNOWN
 from ddrs.errors import UserError
-from ddrs.experiment.schema import Architecture, Decoding, Settings
+from ddrs.experiment.schema.base import Settings
+from ddrs.experiment.schema.models import Architecture, Decoding
 from ddrs.files import atomic_folder, read_versioned, visible_files, write_json
 
 FORMAT = 1

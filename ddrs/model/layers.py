@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ddrs.experiment.schema import Architecture
+from ddrs.experiment.schema.models import Architecture
 from ddrs.model.arrays import sinusoids
 from ddrs.model.dropout import Dropout
 

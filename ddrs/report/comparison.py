@@ -7,7 +7,7 @@ from typing import Any
 from ddrs.corpus.read import read_aligned
 from ddrs.errors import UserError
 from ddrs.experiment.scenarios import FIVE, Scenario
-from ddrs.experiment.schema import SPEED_COLUMNS
+from ddrs.experiment.schema.tables import SPEED_COLUMNS
 from ddrs.model.folder import ModelSettings
 from ddrs.report.speedups import add_speedups
 from ddrs.report.tables import MeasuredTable

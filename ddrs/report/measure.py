@@ -9,7 +9,7 @@ from ddrs.corpus.read import read_lines
 from ddrs.corpus.subwords import load_subwords
 from ddrs.decode.translator import Translator
 from ddrs.experiment.results import StepFolder
-from ddrs.experiment.steps import DivergeStep, ScoreStep, TimeStep
+from ddrs.experiment.steps.measures import DivergeStep, ScoreStep, TimeStep
 from ddrs.files import write_json, write_text
 from ddrs.jobs.allocation import Allocation
 from ddrs.metrics.diversity import pairwise_bleu, reference_bleu

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ddrs.experiment.results import PlannedTable, step_folder
-from ddrs.experiment.schema import Column
+from ddrs.experiment.schema.tables import Column
 from ddrs.files import read_versioned, write_text
 from ddrs.report.speedups import add_speedups
 from ddrs.report.timing import NOT_MEASURED

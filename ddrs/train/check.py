@@ -7,7 +7,8 @@ from pathlib import Path
 from ddrs.errors import UserError
 from ddrs.experiment.machine import machine_label
 from ddrs.experiment.results import Plan, step_folder
-from ddrs.experiment.steps import PrepareStep, TrainStep
+from ddrs.experiment.steps.corpora import PrepareStep
+from ddrs.experiment.steps.models import TrainStep
 from ddrs.files import size_text
 from ddrs.jobs.allocation import require_gpus
 

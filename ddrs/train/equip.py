@@ -17,8 +17,8 @@ from ddrs.decode.lm.arpa import read_arpa
 from ddrs.decode.lm.kneser_ney import estimate
 from ddrs.decode.strategy import Strategy
 from ddrs.experiment.results import StepFolder
-from ddrs.experiment.schema import Decoding
-from ddrs.experiment.steps import EquipStep, LMStep, LMUse
+from ddrs.experiment.schema.models import Decoding
+from ddrs.experiment.steps.models import EquipStep, LMStep, LMUse
 from ddrs.files import link_or_copy, visible_files
 from ddrs.metrics.scores import bleu_against
 from ddrs.model.folder import SETTINGS, LMWeights, ModelSettings

@@ -18,7 +18,7 @@ from ddrs.decode.strategy import Strategy
 from ddrs.decode.translator import Translator
 from ddrs.errors import Interrupted, UserError
 from ddrs.experiment.results import StepFolder
-from ddrs.experiment.steps import TrainStep
+from ddrs.experiment.steps.models import TrainStep
 from ddrs.jobs.allocation import Allocation, less_memory
 from ddrs.jobs.processes import on_stop
 from ddrs.metrics.scores import bleu
@@ -95,7 +95,7 @@ def set_up(
             architecture=step.model, vocabulary=len(subwords.symbols), max_length=corpus.max_length
         )
         model = build_model(blueprint, step.training.dropout)
-    objective = make_objective(step.objective)
+    objective = make_objective(step.objective, subwords, folder.path)
     return Trainer(model, objective, corpus, step.training, micro_batch_tokens, team), subwords
 
 

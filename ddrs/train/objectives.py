@@ -1,44 +1,36 @@
-"""What the loop minimises. An objective turns a batch into a loss, summed over its sentences."""
+"""The objectives that learn from references."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from ddrs.corpus.subwords import Subwords
 from ddrs.corpus.symbols import BLANK
-from ddrs.experiment import steps
-from ddrs.loss import reinforce, selection
+from ddrs.experiment.steps.models import CrossEntropy, Reinforce, Selection
+from ddrs.loss import selection
 from ddrs.loss.cross_entropy import cross_entropy
 from ddrs.loss.ctc import fused_ctc
-from ddrs.metrics.rewards import sentence_bleu
 from ddrs.model.transformer import Model, with_end
 from ddrs.train.batches import Batch
+from ddrs.train.finetune import rl_objective
+from ddrs.train.outcome import Objective, Outcome
 
 
-@dataclass(frozen=True)
-class Outcome:
-    loss: Tensor
-    # Sums over the batch, for the log: `means` are shown per sentence, and `counts` as they are.
-    means: dict[str, Tensor] = field(default_factory=dict)
-    counts: dict[str, Tensor] = field(default_factory=dict)
-
-
-Objective = Callable[[Model, Batch, float], Outcome]  # the float is t / T
-
-
-def make_objective(settings: steps.CrossEntropy | steps.Selection | steps.Reinforce) -> Objective:
+def make_objective(
+    settings: CrossEntropy | Selection | Reinforce, subwords: Subwords, folder: Path
+) -> Objective:
     match settings:
-        case steps.CrossEntropy():
+        case CrossEntropy():
             return partial(teacher_forcing, settings)
-        case steps.Selection():
+        case Selection():
             return partial(reference_selection, settings)
-        case steps.Reinforce():
-            return partial(max_reward_rl, settings)
+        case Reinforce():
+            return rl_objective(settings, subwords, folder)
 
 
-def teacher_forcing(settings: steps.CrossEntropy, model: Model, batch: Batch, _: float) -> Outcome:
+def teacher_forcing(settings: CrossEntropy, model: Model, batch: Batch, _: float) -> Outcome:
     """Cross-entropy, as the mean over a sentence's references."""
     hidden = model(batch.source, batch.source_lengths, batch.references)  # [B, K, L + 1, D]
     targets = with_end(batch.references, batch.lengths.clamp(min=0))
@@ -55,7 +47,7 @@ def teacher_forcing(settings: steps.CrossEntropy, model: Model, batch: Batch, _:
 
 
 def reference_selection(
-    settings: steps.Selection, model: Model, batch: Batch, progress: float
+    settings: Selection, model: Model, batch: Batch, progress: float
 ) -> Outcome:
     """Equation 10, or one of Equations 7 to 9 throughout."""
 
@@ -79,16 +71,3 @@ def reference_selection(
             "skipped_sentences": unusable.all(1).sum(),
         },
     )
-
-
-def max_reward_rl(settings: steps.Reinforce, model: Model, batch: Batch, _: float) -> Outcome:
-    """Equations 13 and 14, with sentence BLEU as the reward."""
-    hidden, frames = model(batch.source, batch.source_lengths)
-    weight = model.output_weight
-    samples, lengths = reinforce.sample(hidden, weight, frames, settings.samples, BLANK)
-    bleu = sentence_bleu(samples, lengths, batch.references, batch.lengths)
-    rewards = reinforce.max_reward(bleu, batch.lengths)
-    estimators = {"best_sample": reinforce.best_sample, "leave_one_out": reinforce.leave_one_out}
-    estimator = estimators[settings.estimator]
-    loss = reinforce.rl_loss(hidden, weight, frames, samples, lengths, rewards, estimator, BLANK)
-    return Outcome(loss, means={"reward": rewards.mean(1).sum()})

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ddrs.errors import INTERRUPTED, Interrupted, UserError
 from ddrs.experiment.results import StepFolder
-from ddrs.experiment.steps import TrainStep
+from ddrs.experiment.steps.models import TrainStep
 from ddrs.jobs.allocation import Allocation, require_gpus
 from ddrs.jobs.attempt import recording_errors
 from ddrs.jobs.processes import end_with_parent

@@ -11,12 +11,12 @@ from torch.nn.parallel import DistributedDataParallel
 
 from ddrs.corpus.store import Corpus, Integers
 from ddrs.errors import UserError
-from ddrs.experiment.schema import Training
+from ddrs.experiment.schema.models import Training
 from ddrs.model.transformer import Model
 from ddrs.train import schedule
 from ddrs.train.batches import Batch, Batches, share
 from ddrs.train.hardware import has_bfloat16
-from ddrs.train.objectives import Objective, Outcome
+from ddrs.train.outcome import Objective, Outcome
 from ddrs.train.team import Team
 
 

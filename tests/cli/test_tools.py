@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from ddrs import Translator
-from ddrs.cli.tools import score
+from ddrs.cli.text import score
 from ddrs.corpus import grammar
 from ddrs.metrics.scores import bleu
 from tests.experiments import SHARED, ddrs, python
@@ -79,7 +79,7 @@ import sys, pathlib, ddrs, ddrs.cli
 from ddrs.experiment import config, plan
 path = pathlib.Path({str(lab.config())!r})
 plan.make_plan(config.load_experiment(path), path.parent / "results")
-ddrs.cli.tools.score(path, [path])
+ddrs.cli.text.score(path, [path])
 ddrs.Translator
 assert "torch" not in sys.modules
 """

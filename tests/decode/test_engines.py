@@ -13,7 +13,7 @@ from ddrs.decode.engines.backend import Backend
 from ddrs.decode.engines.choice import load_engine
 from ddrs.decode.export import _convert
 from ddrs.decode.shortlist import Shortlist
-from ddrs.experiment.schema import Decoding
+from ddrs.experiment.schema.models import Decoding
 from ddrs.model.folder import Exported, ModelSettings
 from ddrs.model.weights import save_model
 from tests import plain

@@ -5,10 +5,13 @@ from pathlib import Path
 import pytest
 
 from ddrs import UserError
-from ddrs.experiment import checksums, schema, steps
+from ddrs.experiment import checksums
 from ddrs.experiment.config import load_experiment
 from ddrs.experiment.plan import make_plan
-from ddrs.experiment.schema import Training
+from ddrs.experiment.schema.data import Clean, Subwords
+from ddrs.experiment.schema.models import Architecture, Decoding, ShortlistSize, Training
+from ddrs.experiment.steps.corpora import MergeStep
+from ddrs.experiment.steps.models import TrainStep
 
 
 def names(lab, **overrides):
@@ -88,7 +91,7 @@ def test_another_machine_times_anew_and_nothing_else(lab, monkeypatch):
 
 def test_a_new_version_of_a_kind_reruns_it_and_what_follows(lab, monkeypatch):
     before = names(lab)
-    monkeypatch.setattr(steps.MergeStep, "version", 2)
+    monkeypatch.setattr(MergeStep, "version", 2)
     assert set(rules(names(lab) - before)) == {
         "merge",
         "student",
@@ -103,7 +106,7 @@ def test_a_setting_added_later_counts_only_once_it_is_used(lab):
     class LaterTraining(Training):
         clip_norm: float | None = None
 
-    class LaterStep(steps.TrainStep):
+    class LaterStep(TrainStep):
         training: LaterTraining
 
     name = lab.plan().models["ddrs"].model
@@ -128,12 +131,12 @@ def test_golden_defaults():
     assert {
         f"{model.__name__}.{name}": field.default
         for model in (
-            schema.Subwords,
-            schema.Clean,
-            schema.Architecture,
+            Subwords,
+            Clean,
+            Architecture,
             Training,
-            schema.Decoding,
-            schema.ShortlistSize,
+            Decoding,
+            ShortlistSize,
         )
         for name, field in model.model_fields.items()
         if not field.is_required()

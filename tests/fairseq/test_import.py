@@ -10,7 +10,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from ddrs import Translator, UserError
-from ddrs.cli.tools import import_fairseq
+from ddrs.cli.models import import_fairseq
 from ddrs.corpus.read import read_lines
 from ddrs.corpus.subwords import load_subwords
 from ddrs.model.weights import load_model

@@ -7,7 +7,7 @@ import pytest
 
 from ddrs import Translator, UserError
 from ddrs.cli.jobs import run_step
-from ddrs.cli.tools import import_fairseq
+from ddrs.cli.models import import_fairseq
 from ddrs.corpus import grammar
 from ddrs.corpus.read import read_lines
 from ddrs.fairseq import commands

@@ -8,7 +8,7 @@ from torch.testing import assert_close
 
 from ddrs.corpus.symbols import END
 from ddrs.decode.ctc import greedy_search
-from ddrs.experiment import steps
+from ddrs.experiment.steps.models import CrossEntropy, Reinforce, Selection
 from ddrs.train.batches import Batch
 from ddrs.train.objectives import make_objective
 from tests.plain import padded, random_model
@@ -41,7 +41,7 @@ def valid_share(loss, seed):
     sources = [list(words) for words in product(SUBJECTS, VERBS, TIMES)]
     orders = [rng.sample([words, words[::-1]], 2) for words in sources]
     model = random_model("ctc", 16, frames_per_token=1, **SHAPE)
-    settings = steps.Selection(kind="selection", loss=loss, first_stage=2 / 3)
+    settings = Selection(kind="selection", loss=loss, first_stage=2 / 3)
     fit(model, settings, batch_of(sources, orders), updates=150, rate=1e-2)
     with torch.no_grad():
         hidden, frames = model(*padded(sources))
@@ -60,8 +60,8 @@ def test_rl_raises_the_reward(estimator):
     sources = [[s, v, t, 4] for s, v, t in product(SUBJECTS, VERBS[:2], TIMES[:2])]
     batch = batch_of(sources, [[ids, ids[::-1]] for ids in sources])
     model = random_model("ctc", 16, frames_per_token=1, **SHAPE)
-    fit(model, steps.Selection(kind="selection", loss="sum"), batch, updates=50, rate=1e-2)
-    settings = steps.Reinforce(kind="reinforce", samples=20, estimator=estimator)
+    fit(model, Selection(kind="selection", loss="sum"), batch, updates=50, rate=1e-2)
+    settings = Reinforce(kind="reinforce", samples=20, estimator=estimator)
     outcomes = fit(model, settings, batch, updates=60, rate=3e-3)
     first, last = (outcomes[i].means["reward"] / len(sources) for i in (0, -1))
     assert last > first + 0.3
@@ -78,7 +78,7 @@ def test_teacher_forcing_is_the_mean_cross_entropy_of_the_references_that_are_th
         logits, labels = states @ model.output_weight.T, torch.tensor([*target, END])
         return F.cross_entropy(logits, labels, label_smoothing=0.1, reduction="sum")
 
-    objective = make_objective(steps.CrossEntropy(kind="cross_entropy", label_smoothing=0.1))
+    objective = make_objective(CrossEntropy(kind="cross_entropy", label_smoothing=0.1))
     expected = (one([4, 5], [7, 8, 9]) + one([4, 5], [9])) / 2 + one([6], [5, 5])
     assert_close(objective(model, batch, 0).loss, expected)
     batch.lengths.fill_(-1)

@@ -1,0 +1,12 @@
+"""The arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Model = Annotated[Path, Argument(help="A model folder: results/NAME/models/VARIANT.")]
+Beam = Annotated[int | None, Option(min=1, help="Beam width, if not the model's own.")]
+Engine = Annotated[str, Option(help="auto, torch, onnx (CTC) or ctranslate2 (autoregressive).")]
+Precision = Annotated[str, Option(help="auto, int8 (CPU), float16 (GPU) or float32.")]
+Shortlist = Annotated[bool, Option(help="Use the model's shortlist, if it has one.")]

@@ -1,0 +1,178 @@
+"""The steps that make models."""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field
+
+from ddrs.experiment.schema.base import File, Settings
+from ddrs.experiment.schema.models import (
+    Architecture,
+    Estimator,
+    Reward,
+    RewardReference,
+    SelectionLoss,
+    ShortlistSize,
+    Toolkit,
+    Training,
+)
+from ddrs.experiment.steps.base import BaseStep, label_of
+
+
+class CrossEntropy(Settings):
+    """For a model that is not CTC. `loss` says how a sentence's references are combined."""
+
+    kind: Literal["cross_entropy"]
+    label_smoothing: float
+    loss: SelectionLoss = "sum"
+    first_stage: float | None = None
+
+
+class Selection(Settings):
+    kind: Literal["selection"]
+    loss: SelectionLoss
+    first_stage: float | None = None
+
+
+class Reinforce(Settings):
+    kind: Literal["reinforce"]
+    samples: int
+    estimator: Estimator
+    reward: Reward = "bleu"
+    reward_model: str | None = None  # a name on the hub, or a path from the step's folder
+    reward_files: dict[str, str] = {}  # the checksums of a folder, by which it counts
+    reference: RewardReference = "max"
+
+
+class Plugin(Settings):
+    """A class in a user's file."""
+
+    kind: Literal["plugin"] = "plugin"
+    file: File
+    name: str
+
+
+Objective = Annotated[CrossEntropy | Selection | Reinforce | Plugin, Field(discriminator="kind")]
+
+
+class TrainStep(BaseStep):
+    """Train a model on a corpus, from scratch or from the model of the step `start`."""
+
+    kind: Literal["train"]
+    role: Literal["teacher", "student", "finetune"]
+    corpus: str
+    start: str | None = None
+    model: Architecture
+    training: Training
+    objective: Objective
+    decoder_input: Plugin | None = None  # `model` then names it as decoder_input.py:Class
+    backend: Toolkit = "ddrs"
+    valid: str  # is watched, and decides nothing
+    after: list[str]  # the test sets, so that a fault in one shows before any training
+
+    incidental: ClassVar = {"valid": True, "after": True}
+
+    @property
+    def label(self) -> str:
+        return f"{self.role}-seed{self.training.seed}"
+
+    @property
+    def needs(self) -> list[str]:
+        return [self.corpus, *filter(None, [self.start]), self.valid, *self.after]
+
+    def identity(self) -> dict[str, Any]:
+        identity = super().identity()
+        if self.training.average == 1:
+            identity["training"].pop("checkpoints", None)
+        if self.model.kind != "ctc":
+            identity["model"].pop("frames_per_token", None)
+            identity["model"].pop("decoder_input", None)
+        if isinstance(self.objective, Reinforce) and self.objective.reward_files:
+            del identity["objective"]["reward_model"]
+        return identity
+
+
+class AdoptStep(BaseStep):
+    """Copy a model folder that the config names."""
+
+    kind: Literal["adopt"]
+    path: str  # from the step's folder
+    files: dict[str, str]  # and their checksums
+    languages: tuple[str, str]  # of the experiment
+    use: Literal["teacher", "start"] = "teacher"
+
+    incidental: ClassVar = {"path": True}
+
+    @property
+    def label(self) -> str:
+        return "adopt"
+
+    @property
+    def needs(self) -> list[str]:
+        return []
+
+
+class ShortlistStep(BaseStep):
+    """Learn a lexical shortlist from a corpus."""
+
+    kind: Literal["shortlist"]
+    corpus: str
+    shortlist: ShortlistSize
+
+    @property
+    def label(self) -> str:
+        return f"shortlist-{self.shortlist.frequent}-{self.shortlist.per_token}"
+
+    @property
+    def needs(self) -> list[str]:
+        return [self.corpus]
+
+
+class LMStep(BaseStep):
+    """Estimate an n-gram model on a corpus's references, or read one for its subwords."""
+
+    kind: Literal["lm"]
+    corpus: str
+    order: int | None = None
+    arpa: File | None = None
+    download: str | None = None  # the step that fetches `arpa`
+
+    incidental: ClassVar = {"download": True}
+
+    @property
+    def label(self) -> str:
+        return "lm-arpa" if self.arpa else f"lm-{self.order}gram"
+
+    @property
+    def needs(self) -> list[str]:
+        return [self.corpus, *filter(None, [self.download])]
+
+
+class LMUse(Settings):
+    """An lm step and its weights. Those not given are searched for, on `valid` at `beam`."""
+
+    step: str
+    alpha: float | None
+    beta: float | None
+    valid: str | None = None
+    beam: int | None = None
+
+
+class EquipStep(BaseStep):
+    """Make a model folder of a trained model with a shortlist, a language model or both."""
+
+    kind: Literal["equip"]
+    model: str
+    shortlist: str | None = None
+    lm: LMUse | None = None
+
+    @property
+    def label(self) -> str:
+        return f"equip-{label_of(self.model)}"
+
+    @property
+    def needs(self) -> list[str]:
+        lm = [self.lm.step, self.lm.valid] if self.lm else []
+        return list(filter(None, [self.model, self.shortlist, *lm]))
+
+
+ModelStep = TrainStep | AdoptStep | ShortlistStep | LMStep | EquipStep

@@ -119,6 +119,9 @@ class Plan(Settings):
     tables: dict[str, PlannedTable]
     default_tables: list[str]
     steps: dict[str, list[str]]  # all that any of its targets can need, and what each needs
+    groups: dict[str, list[str]] = {}  # of tables
+    config: str = ""  # its text
+    settings: dict[str, Any] = {}  # its top-level System, with the preset's values
 
     @classmethod
     def read(cls, path: Path) -> "Plan":

@@ -1,11 +1,11 @@
 """Resolve a table into rows, and the steps that measure them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ddrs.experiment import scenarios
 from ddrs.experiment.machine import machine_label
 from ddrs.experiment.results import PlannedTable, Row
-from ddrs.experiment.schema.tables import DIVERSITY, QUALITY, TIMING, Table
+from ddrs.experiment.schema.tables import DIVERSITY, QUALITY, TIMING, Outline, Table
 from ddrs.experiment.steps import Step
 from ddrs.experiment.steps.measures import DivergeStep, ScoreStep, TimeStep
 from ddrs.experiment.subject import Add, Subject
@@ -13,7 +13,20 @@ from ddrs.experiment.subject import Add, Subject
 LATENCY_SENTENCES = 200  # in a table that is not about speed
 
 
-def plan_table(table: Table, subjects: dict[str, Subject], add: Add) -> PlannedTable:
+def plan_tables(
+    experiment_tables: dict[str, Table],
+    outline: Outline,
+    subject: Callable[[str, int], Subject],
+    add: Add,
+    pin_folder: Callable[[str], tuple[str, dict[str, str]]],
+) -> dict[str, PlannedTable]:
+    return {
+        name: _plan_table(table, {x: subject(x, 0) for x in table.variants}, add)
+        for name, table in experiment_tables.items()
+    }
+
+
+def _plan_table(table: Table, subjects: dict[str, Subject], add: Add) -> PlannedTable:
     columns = table.columns
     if table.scenarios:
         columns = list(dict.fromkeys(["scenario", "engine", *columns]))  # which tell its rows apart
@@ -37,14 +50,13 @@ def _rows(table: Table, variant: str, subject: Subject) -> Iterator[tuple[Row, s
     system, on_tests = subject.system, table.split == "test" and subject.tests
     role = system.teacher if system.role == "teacher" else system.student
     facts = {
-        "references": len(subject.teachers),
+        **({"references": subject.references} if subject.references else {}),
         **({"updates": subject.updates} if subject.updates else {}),
         "beam": subject.decoder.decoding.beam,
         "autoregressive": role.model.kind == "autoregressive",
     }
+    synthetic = any(text.synthetic for text in system.data.train)
     for name, text in (subject.tests if on_tests else {"valid": subject.valid}).items():
-        scored_on = system.data.test[name] if on_tests else system.data.valid
-        synthetic = bool(system.data.train.synthetic or scored_on.synthetic)
         yield Row(system=variant, test_set=name, synthetic=synthetic, facts=facts, steps=[]), text
 
 

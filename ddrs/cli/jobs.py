@@ -97,6 +97,10 @@ def _run(step: "Step", folder: "StepFolder", output: Path, allocation: Allocatio
             from ddrs.corpus.text import import_text
 
             import_text(step, folder, output)
+        case "lines":
+            from ddrs.corpus.text import import_lines
+
+            import_lines(step, folder, output)
         case "prepare":
             from ddrs.corpus.prepare import prepare
 

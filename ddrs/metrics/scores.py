@@ -1,13 +1,16 @@
 """Corpus scores, each with the signature that says how it was computed."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from sacrebleu.metrics.base import Metric
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
 from ddrs.errors import UserError
+from ddrs.metrics.needs import lacking_tokeniser, tokeniser
 
 Lines = Sequence[str]
 
@@ -21,45 +24,78 @@ class Score:
         return {name: self.value, f"{name}_signature": self.signature}
 
 
-def bleu(hypotheses: Lines, references: Sequence[Lines]) -> Score:
+def bleu(
+    hypotheses: Lines,
+    references: Sequence[Lines],
+    language: str | None = None,
+    lowercase: bool = False,
+) -> Score:
     """sacreBLEU of raw text. `references` holds one list of lines for each reference."""
-    return _score(BLEU(force=True), hypotheses, references)
+    return _score(bleu_metric(language, lowercase), hypotheses, references)
 
 
-def bleu_against(references: Sequence[Lines]) -> Callable[[Lines], float]:
+def bleu_against(
+    references: Sequence[Lines], language: str | None = None, lowercase: bool = False
+) -> Callable[[Lines], float]:
     """For many translations of one text: its references are tokenised once."""
-    metric = BLEU(force=True, references=references)
+    metric = bleu_metric(language, lowercase, references=present(references))
     return lambda hypotheses: metric.corpus_score(hypotheses, None).score
 
 
-def chrf(hypotheses: Lines, references: Sequence[Lines]) -> Score:
-    return _score(CHRF(), hypotheses, references)
+def chrf(hypotheses: Lines, references: Sequence[Lines], lowercase: bool = False) -> Score:
+    return _score(CHRF(lowercase=lowercase), hypotheses, references)
 
 
 def tokenised_bleu(
-    hypotheses: Lines, references: Sequence[Lines], language: str, split_compounds: bool
+    hypotheses: Lines,
+    references: Sequence[Lines],
+    language: str,
+    split_compounds: bool,
+    lowercase: bool = False,
 ) -> Score:
-    """BLEU on Moses tokens, as Shao et al. report it. It does not compare with sacreBLEU."""
+    """BLEU on Moses tokens, as Shao et al. report it. It does not compare with sacreBLEU.
+
+    For a language whose words Moses cannot find it is sacreBLEU, and is signed so.
+    """
+    if tokeniser(language) != "13a":
+        return bleu(hypotheses, references, language, lowercase)
     from sacremoses import MosesTokenizer  # half a second to import
 
-    moses = MosesTokenizer(language)
+    code = re.split("[-_]", language.lower())[0]
+    moses = MosesTokenizer(code)
 
     def tokenise(lines: Lines) -> list[str]:
         return [
             moses.tokenize(line, split_compounds, return_str=True, escape=False) for line in lines
         ]
 
-    metric = BLEU(tokenize="none", force=True)
+    metric = BLEU(tokenize="none", lowercase=lowercase, force=True)
     score = _score(metric, tokenise(hypotheses), [tokenise(lines) for lines in references])
-    tokens = f"tok:moses-{language}|compounds:{'split' if split_compounds else 'whole'}"
+    tokens = f"tok:moses-{code}|compounds:{'split' if split_compounds else 'whole'}"
     return Score(score.value, score.signature.replace("tok:none", tokens))
 
 
-def _score(metric: Metric, hypotheses: Lines, references: Sequence[Lines]) -> Score:
+def bleu_metric(language: str | None, lowercase: bool, references: Any = None) -> BLEU:
+    if missing := lacking_tokeniser(language):
+        raise UserError(missing)
+    return BLEU(lowercase, force=True, tokenize=tokeniser(language), references=references)
+
+
+def present(references: Sequence[Lines]) -> list[Any]:
+    """For sacrebleu: None where a further reference is absent, which an empty line means."""
+    further = ([line if line.strip() else None for line in lines] for lines in references[1:])
+    return [*references[:1], *further]
+
+
+def check_aligned(hypotheses: Lines, references: Sequence[Lines]) -> None:
     if not hypotheses or not references:
         raise UserError("there is nothing to score: the translations or references are empty")
     for lines in references:
         if len(lines) != len(hypotheses):
             raise UserError(f"{len(hypotheses)} translations but {len(lines)} references")
-    value = metric.corpus_score(hypotheses, references).score
+
+
+def _score(metric: Metric, hypotheses: Lines, references: Sequence[Lines]) -> Score:
+    check_aligned(hypotheses, references)
+    value = metric.corpus_score(hypotheses, present(references)).score
     return Score(value, str(metric.get_signature()))

@@ -52,7 +52,8 @@ def _gpus(count: int) -> list[str]:
 def _disk(plan: Plan, results: Path) -> str:
     folders = (step_folder(results, name) for name in plan.steps)
     steps = [folder.read() for folder in folders if folder.is_ordered()]
-    sizes = (x.subwords for x in steps if isinstance(x, PrepareStep))
+    subwords = (x.subwords for x in steps if isinstance(x, PrepareStep))
+    sizes = (x for x in subwords if not isinstance(x, str))  # the rest are another step's
     vocabulary = max((x.merges if x.kind == "moses-bpe" else x.size for x in sizes), default=0)
     needed = sum(_bytes(step, vocabulary) for step in steps if isinstance(step, TrainStep))
     free = shutil.disk_usage(results).free

@@ -1,0 +1,138 @@
+"""Counts of the errors that BLEU hides, on raw text and without regard to case."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Container, Sequence
+from functools import cache
+from itertools import groupby, pairwise
+
+from ddrs.errors import UserError
+from ddrs.metrics.scores import Lines, Score, check_aligned
+
+_UNSPACED = "CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN"
+_MARKS = re.compile("@@|\u2581|\u2047|<unk>")
+_URL = re.compile(r"(?:https?://|www\.)[a-z0-9._~:/?#@!$&*+,;=%-]*[a-z0-9]")
+_NUMBER = re.compile(
+    r"(?P<whole>\d{1,3}(?:[.,' \u00a0\u2009\u202f\u2019\u066c]\d{3})+(?!\d)|\d+)"
+    r"(?:[.,:\u066b](?P<fraction>\d+))?"
+)
+SHORTEST_PART = 4  # of a compound; shorter ones are mostly endings
+
+Found = Callable[[str], Counter[str]]
+
+
+def count_faults(
+    sources: Lines,
+    hypotheses: Lines,
+    references: Sequence[Lines],
+    known_words: Container[str] | None = None,
+) -> dict[str, float | str]:
+    """`known_words` are those of the training text, as `words` finds them."""
+    check_aligned(hypotheses, references)
+    if len(sources) != len(hypotheses):
+        raise UserError(f"{len(hypotheses)} translations but {len(sources)} sources")
+    rows = [list(map(_fold, row)) for row in zip(sources, hypotheses, *references, strict=True)]
+    seen = {word for source, _, *rest in rows for line in (source, *rest) for word in words(line)}
+
+    def known(word: str) -> bool:
+        return word in seen or (known_words is not None and word in known_words)
+
+    unknown = sum(not _is_sound(word, known) for row in rows for word in words(row[1]))
+    texts = "the test set" if known_words is None else "the test set or the training text"
+    kept = "of the source that a reference keeps and the output does not"
+    scores = {
+        "repeated_tokens": Score(
+            _added(_repeats, rows),
+            "tokens equal to the one before, beyond those of the source or a reference",
+        ),
+        "broken_subwords": Score(
+            unknown + _added(lambda line: Counter(_MARKS.findall(line)), rows),
+            f"stray subword marks, and words that are not in {texts}, whole or as two words",
+        ),
+        "lost_numbers": Score(_lost(_numbers, rows), f"numbers {kept}, in any notation"),
+        "lost_urls": Score(_lost(lambda line: Counter(_URL.findall(line)), rows), f"URLs {kept}"),
+        "length_ratio": Score(
+            _length_ratio(rows), "characters of the output over the references' mean, less spaces"
+        ),
+    }
+    return {key: x for name, score in scores.items() for key, x in score.fields(name).items()}
+
+
+def words(line: str) -> list[str]:
+    """Runs of letters, in lower case. Scripts that are written without spaces have none."""
+    return [token for token in _tokens(_fold(line)) if _kind(token[0]) == "letter"]
+
+
+def _fold(line: str) -> str:
+    return unicodedata.normalize("NFC", line).lower()
+
+
+@cache
+def _kind(character: str) -> str:
+    if unicodedata.name(character, "").startswith(_UNSPACED):
+        return "single"
+    if unicodedata.category(character)[0] in "LM":
+        return "letter"
+    return "digit" if character.isdecimal() else "space" if character.isspace() else "single"
+
+
+def _tokens(line: str) -> list[str]:
+    tokens: list[str] = []
+    for kind, run in groupby(line.replace("...", "\u2026"), _kind):
+        if kind != "space":
+            tokens += run if kind == "single" else ["".join(run)]
+    return tokens
+
+
+def _is_sound(word: str, known: Callable[[str], bool]) -> bool:
+    cuts = range(SHORTEST_PART, len(word) - SHORTEST_PART + 1)
+    parts = ((word[:cut], word[cut:]) for cut in cuts)
+    return known(word) or any(one != other and known(one) and known(other) for one, other in parts)
+
+
+def _repeats(line: str) -> Counter[str]:
+    return Counter(one for one, other in pairwise(_tokens(line)) if one == other)
+
+
+def _numbers(line: str) -> Counter[str]:
+    """1,000.5 and 1.000,50 and 1 000,5 all give 1000.5."""
+
+    def digits(text: str) -> str:
+        return "".join(str(int(x)) for x in text if x.isdecimal())
+
+    return Counter(
+        f"{digits(whole).lstrip('0')}.{digits(fraction).rstrip('0')}"
+        for whole, fraction in _NUMBER.findall(line)
+    )
+
+
+def _in_any(found: Found, lines: Lines) -> Counter[str]:
+    most: Counter[str] = Counter()
+    for line in lines:
+        most |= found(line)
+    return most
+
+
+def _added(found: Found, rows: Sequence[Lines]) -> int:
+    return sum(
+        (there - _in_any(found, [source, *references])).total()
+        for source, output, *references in rows
+        if (there := found(output))
+    )
+
+
+def _lost(found: Found, rows: Sequence[Lines]) -> int:
+    return sum(
+        ((found(source) & _in_any(found, references)) - found(output)).total()
+        for source, output, *references in rows
+    )
+
+
+def _length_ratio(rows: Sequence[Lines]) -> float:
+    written, expected = 0, 0.0
+    for row in rows:
+        _, output, first, *further = (len("".join(line.split())) for line in row)
+        lengths = [first, *filter(None, further)]
+        written, expected = written + output, expected + sum(lengths) / len(lengths)
+    return written / max(expected, 1)

@@ -30,3 +30,5 @@ data:
       target:
         url: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/test_2016_flickr.de.gz
         sha256: 9204244e408ccb38d2a55cfcd344df15005fc42a07a6e55ca6c52b6ababb8cc8
+  subwords: {kind: moses-bpe}
+  clean: {duplicates: false, script: false, overlap: false}

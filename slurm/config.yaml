@@ -16,6 +16,11 @@ set-resources:
   check:  # so that it meets a machine like training's, give it any partition or GPU model of theirs
     gpu: 1
     runtime: 10
+  prepare:  # it uses all the cores that it is given
+    cpus_per_task: 16
+    runtime: 720
+  compose:
+    mem_mb: 32000
   teacher: &training
     gpu: 4
     cpus_per_task: 8
@@ -28,6 +33,7 @@ set-resources:
   translate: &decoding
     gpu: 1
     cpus_per_task: 4
+  rate: *decoding
   equip: *decoding
   score: *decoding
   time:

@@ -1,0 +1,52 @@
+"""The command that starts a project."""
+
+import shlex
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ddrs import __version__
+from ddrs.errors import UserError
+
+Files = list[str] | None
+
+
+def init(
+    folder: Annotated[Path, Argument(help="Where the project goes. Nothing is overwritten.")],
+    recipe: Annotated[
+        str | None, Option(help="Such as multi30k or wmt14-en-de. Without data, it is the demo.")
+    ] = None,
+    source: Annotated[str | None, Option(help="Your data's source language, such as en.")] = None,
+    target: Annotated[str | None, Option(help="Its target language.")] = None,
+    train: Annotated[
+        Files, Option(help="A file with both languages; or twice: the source, then the target.")
+    ] = None,
+    valid: Annotated[Files, Option(help="Likewise. If not given, it is held out.")] = None,
+    test: Annotated[Files, Option(help="Likewise, and again for each further reference.")] = None,
+    preset: Annotated[str | None, Option(help="tiny, small (the default), base or big.")] = None,
+) -> None:
+    """Start a project, from the demo, a recipe or your own files."""
+    from ddrs.project.folder import create, recipe_config
+    from ddrs.project.own_data import own_config
+
+    if not any([source, target, train, valid, test, preset]):
+        config = recipe_config(recipe or "demo")
+    elif recipe:
+        raise UserError("a recipe has its own data and preset: to change them, edit config.yaml")
+    elif source and target and train:
+        files = {"train": train, "valid": valid or [], "test": test or []}
+        config = own_config(folder, (source, target), files, preset or "small")
+    else:
+        raise UserError("for your own data, give --source, --target and --train")
+    create(folder, config)
+
+    print(f"The experiment is in {folder / 'config.yaml'}.")
+    if not all(map(find_spec, ["snakemake", "torch"])):
+        install = [sys.executable, "-m", "pip", "install", f"ddrs[workflow]=={__version__}"]
+        print("\nTraining needs the extra [workflow], with Snakemake and torch. First install it:")
+        print(f"\n    {shlex.join(install)}")
+    print(f"\nTo run it:\n\n    cd {shlex.quote(str(folder))}\n    snakemake --cores all")
+    print("\nOn a cluster, set your account in slurm/config.yaml, and add --profile slurm.")

@@ -1,0 +1,1 @@
+"""A user's own folder, in which the installed workflow runs."""

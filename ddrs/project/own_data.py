@@ -1,0 +1,112 @@
+"""A commented config for a user's own files."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import yaml
+
+from ddrs.errors import UserError
+from ddrs.experiment.config import load_experiment
+
+TEMPLATE = """\
+# `snakemake --cores all` runs this experiment. The manual's configuration.md lists every setting.
+
+name: {name}   # models and tables go to results/<name>/
+preset: {preset}   # tiny, small (tens of thousands of pairs, on a CPU), base or big (on GPUs)
+
+data:
+  source_language: {source}
+  target_language: {target}
+  # One file with both languages, or a `source` and a `target`, line for line. A list joins
+  # several corpora. Paths start at this file.
+  train:{train}
+{valid}
+{test}
+
+# Each of these teachers, trained from its own seed, gives one reference for every sentence.
+references:
+  - teachers: 3
+
+# Any setting of the preset can be overridden:
+# teacher:
+#   training: {{updates: 10000}}
+# student:
+#   training: {{updates: 10000}}
+
+# What a bare `snakemake` makes.
+tables: [main, diversity]
+"""
+
+
+def own_config(
+    folder: Path, languages: tuple[str, str], files: Mapping[str, Sequence[str]], preset: str
+) -> str:
+    """`files` has those of train, valid and test: none, one, or a source and its references."""
+    if len(files["train"]) > 2:
+        raise UserError(
+            "--train takes one file with both languages, or a source and then a target; "
+            "list further corpora in config.yaml"
+        )
+    for part, names in files.items():
+        _check_order(part, names, languages)
+    train, valid, test = (
+        [_quoted(_from_project(folder, name)) for name in files[part]]
+        for part in ("train", "valid", "test")
+    )
+    held_out = "  # With no `{}`, that set is held out of the training text."
+    config = TEMPLATE.format(
+        name=_quoted("-".join(languages)),
+        preset=_quoted(preset),
+        source=_quoted(languages[0]),
+        target=_quoted(languages[1]),
+        train=_text(train, 4),
+        valid=f"  valid:{_text(valid, 4)}" if valid else held_out.format("valid"),
+        test=f"  test:\n    test:{_text(test, 6)}" if test else held_out.format("test"),
+    )
+    _check(config)
+    return config
+
+
+def _check_order(part: str, names: Sequence[str], languages: tuple[str, str]) -> None:
+    source, target = (f".{language}" for language in languages)
+    last = [next((x for x in Path(n).suffixes[::-1] if x in (source, target)), "") for n in names]
+    if source != target and last[:2] == [target, source]:
+        raise UserError(f"give the source first: --{part} {names[1]} --{part} {names[0]}")
+
+
+def _from_project(folder: Path, name: str) -> str:
+    """A file inside the project is named from there, so that the project can move."""
+    if "://" in name:
+        return name
+    path = Path(name).expanduser()
+    if not path.is_file():
+        raise UserError(f"{name}: {'this is a folder' if path.is_dir() else 'no such file'}")
+    path, folder = path.parent.resolve() / path.name, folder.resolve()
+    return f"./{path.relative_to(folder)}" if path.is_relative_to(folder) else str(path)
+
+
+def _quoted(text: str) -> str:
+    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=math.inf).rstrip("\n")
+
+
+def _text(files: Sequence[str], indent: int) -> str:
+    source, *targets = files
+    if not targets:
+        return f" {source}"
+    line = "\n" + " " * indent
+    target = targets[0] if len(targets) == 1 else f"[{', '.join(targets)}]"
+    return f"{line}source: {source}{line}target: {target}"
+
+
+def _check(config: str) -> None:
+    with TemporaryDirectory() as scratch:
+        path = Path(scratch) / "config.yaml"
+        path.write_text(config, "utf-8")
+        try:
+            load_experiment(path)
+        except UserError as error:
+            # Leave out the file and line, which the user has not got.
+            faults = (fault.partition(": ")[2] for fault in str(error).splitlines())
+            raise UserError("\n".join(faults)) from None

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from snakemake.settings.types import DeploymentMethod
 
-import ddrs
 from ddrs.errors import UserError
 from ddrs.experiment.config import load_experiment
 from ddrs.experiment.document import suggest
@@ -15,6 +14,7 @@ from ddrs.experiment.plan import make_plan
 from ddrs.experiment.results import step_folder
 from ddrs.files import sha256, write_text
 from ddrs.jobs.allocation import visible_gpus
+from ddrs.workflow import ROOT, package_alone
 
 RESULTS = Path("results")
 NEW_PLAN = Path(".snakemake") / "new-plan"
@@ -26,11 +26,12 @@ ENVIRONMENT = "../envs/ddrs.yaml"
 # holds only the dependencies.
 WITH_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 if WITH_CONDA:
-    DDRS = f"PYTHONPATH={shlex.quote(str(Path(ddrs.__file__).parent.parent))} python -m ddrs"
+    PACKAGE = package_alone(Path(".snakemake") / "package")
+    DDRS = f"PYTHONPATH={shlex.quote(str(PACKAGE))} python -m ddrs"
 else:
     DDRS = f"{shlex.quote(sys.executable)} -m ddrs"
 RUN_STEP = "{params.ddrs} run-step results/steps/{wildcards.step:q} {params.options}"
-FAIRSEQ = f".snakemake/fairseq/{sha256(Path(workflow.basedir)/'envs/fairseq.yaml')[:12]}"
+FAIRSEQ = f".snakemake/fairseq/{sha256(ROOT/'envs/fairseq.yaml')[:12]}"
 
 
 wildcard_constraints:
@@ -49,7 +50,7 @@ def config_file():
     given = workflow.config_settings.configfiles
     if len(given) > 1:
         fail("give one --configfile: an experiment is one file")
-    candidates = [*given, Path("config.yaml"), Path(workflow.basedir) / "config.yaml"]
+    candidates = [*given, Path("config.yaml"), ROOT / "config.yaml"]
     return next(path for path in candidates if path.exists())
 
 

@@ -3,19 +3,36 @@
 import logging
 import sys
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
-from ddrs.cli import jobs, models, runs, text
+from ddrs import __version__
+from ddrs.cli import init, jobs, models, runs, text
 from ddrs.errors import INTERRUPTED, Interrupted, UserError
 from ddrs.progress import log_to
 
 app = typer.Typer(
-    help="Use DDRS models. To train them, run the Snakemake workflow.",
+    help="Use DDRS models. To train them, start a project with `init` and run Snakemake there.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"ddrs {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def _add(panel: str, *commands: Callable[..., None]) -> None:
@@ -23,6 +40,7 @@ def _add(panel: str, *commands: Callable[..., None]) -> None:
         app.command(rich_help_panel=panel)(command)
 
 
+_add("Projects", init.init)
 _add("Text", text.translate, text.score, text.segment)
 _add("Models", models.export, models.speed, models.import_fairseq)
 _add("Results", runs.status, runs.clean)

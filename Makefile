@@ -3,9 +3,10 @@
 PYTHON ?= python3
 CONDA ?= $(if $(shell command -v micromamba),micromamba,conda)
 FAIRSEQ ?= .fairseq
+COMET ?= .comet
 BIN := .venv/bin
 
-.PHONY: run test test-slurm test-fairseq test-kills lint install
+.PHONY: run test test-slurm test-wheel test-install test-fairseq test-comet test-kills lint install
 
 run: $(RECIPE:%=recipes/%.yaml) install
 	$(BIN)/snakemake $(if $(RECIPE),--configfile recipes/$(RECIPE).yaml) --cores all $(FLAGS)
@@ -17,14 +18,26 @@ test: install
 test-slurm: install
 	tests/cluster/with-slurm.sh $(BIN)/pytest -m slurm $(FLAGS)
 
+test-wheel: install
+	tests/installed/wheel.sh $(BIN)/python
+
+test-install:
+	tests/installed/fresh.sh $(PYTHON)
+
 test-fairseq: install $(FAIRSEQ)/bin/fairseq-train
 	PATH="$$PATH:$(abspath $(FAIRSEQ))/bin" $(BIN)/pytest -m fairseq $(FLAGS)
+
+test-comet: install $(COMET)/bin/comet-score
+	PATH="$$PATH:$(abspath $(COMET))/bin" $(BIN)/pytest -m comet $(FLAGS)
 
 test-kills: install
 	$(BIN)/python -m tests.cluster.kills $(FLAGS)
 
 $(FAIRSEQ)/bin/fairseq-train:
 	$(CONDA) env create --yes --quiet --prefix $(abspath $(FAIRSEQ)) --file envs/fairseq.yaml
+
+$(COMET)/bin/comet-score:
+	$(CONDA) env create --yes --quiet --prefix $(abspath $(COMET)) --file envs/comet.yaml
 
 lint: install
 	$(BIN)/ruff check .

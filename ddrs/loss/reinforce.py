@@ -27,8 +27,22 @@ def sample(
 
 
 def max_reward(rewards: Tensor, reference_lengths: Tensor) -> Tensor:
-    """Equation 14: from [B, N, K] rewards, which are at least 0, each sample's best."""
-    return rewards.masked_fill(reference_lengths[:, None] < 0, 0).amax(2)
+    """Equation 14: from [B, N, K] rewards, each sample's best. With no reference it is 0."""
+    absent = reference_lengths[:, None] < 0
+    return rewards.masked_fill(absent, -torch.inf).amax(2).masked_fill(absent.all(2), 0)
+
+
+def average_reward(rewards: Tensor, reference_lengths: Tensor) -> Tensor:
+    present = reference_lengths[:, None] >= 0
+    return rewards.where(present, 0).sum(2) / present.sum(2).clamp(min=1)
+
+
+def random_reference(reference_lengths: Tensor) -> Tensor:
+    """The [B, K] lengths with all but one of each sentence's references marked as absent."""
+    draws = torch.rand(reference_lengths.shape, device=reference_lengths.device)
+    chosen = draws.masked_fill(reference_lengths < 0, -1).argmax(1, keepdim=True)
+    absent = torch.full_like(reference_lengths, -1)
+    return absent.scatter(1, chosen, reference_lengths.gather(1, chosen))
 
 
 def best_sample(rewards: Tensor) -> tuple[Tensor, Tensor]:

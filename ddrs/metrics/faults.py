@@ -7,7 +7,6 @@ from collections.abc import Callable, Container, Sequence
 from functools import cache
 from itertools import groupby, pairwise
 
-from ddrs.errors import UserError
 from ddrs.metrics.scores import Lines, Score, check_aligned
 
 _UNSPACED = "CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN"
@@ -29,9 +28,7 @@ def count_faults(
     known_words: Container[str] | None = None,
 ) -> dict[str, float | str]:
     """`known_words` are those of the training text, as `words` finds them."""
-    check_aligned(hypotheses, references)
-    if len(sources) != len(hypotheses):
-        raise UserError(f"{len(hypotheses)} translations but {len(sources)} sources")
+    check_aligned(hypotheses, references, sources)
     rows = [list(map(_fold, row)) for row in zip(sources, hypotheses, *references, strict=True)]
     seen = {word for source, _, *rest in rows for line in (source, *rest) for word in words(line)}
 
@@ -80,8 +77,9 @@ def _kind(character: str) -> str:
 def _tokens(line: str) -> list[str]:
     tokens: list[str] = []
     for kind, run in groupby(line.replace("...", "\u2026"), _kind):
+        text = "".join(run)
         if kind != "space":
-            tokens += run if kind == "single" else ["".join(run)]
+            tokens += text if kind == "single" else [text]
     return tokens
 
 

@@ -87,12 +87,16 @@ def present(references: Sequence[Lines]) -> list[Any]:
     return [*references[:1], *further]
 
 
-def check_aligned(hypotheses: Lines, references: Sequence[Lines]) -> None:
+def check_aligned(
+    hypotheses: Lines, references: Sequence[Lines], sources: Lines | None = None
+) -> None:
     if not hypotheses or not references:
         raise UserError("there is nothing to score: the translations or references are empty")
     for lines in references:
         if len(lines) != len(hypotheses):
             raise UserError(f"{len(hypotheses)} translations but {len(lines)} references")
+    if sources is not None and len(sources) != len(hypotheses):
+        raise UserError(f"{len(hypotheses)} translations but {len(sources)} sources")
 
 
 def _score(metric: Metric, hypotheses: Lines, references: Sequence[Lines]) -> Score:

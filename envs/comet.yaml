@@ -1,0 +1,11 @@
+# unbabel-comet holds numpy below 2 and transformers below 5, so it cannot share ddrs's environment.
+channels: [conda-forge]
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - pytorch-lightning==2.6.6
+      - setuptools<81  # the last with pkg_resources, which COMET imports
+      - torch==2.13.0
+      - transformers==4.57.6
+      - unbabel-comet==2.2.7

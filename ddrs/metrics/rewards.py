@@ -15,7 +15,7 @@ Reward = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
 def sentence_bleu(
     samples: Tensor, lengths: Tensor, references: Tensor, reference_lengths: Tensor
 ) -> Tensor:
-    """Unsmoothed BLEU, from 0 to 1. A sample of under four tokens is judged on the orders it has."""
+    """Unsmoothed BLEU, from 0 to 1. A short sample is judged on the orders that it has."""
     matches = _matches(samples, lengths, references, reference_lengths)
     length = lengths[..., None]
     log_precisions = torch.zeros(matches.shape[1:], device=samples.device)

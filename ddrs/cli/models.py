@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ddrs.cli.options import Beam, Engine, Model, Precision, Shortlist
+from ddrs.cli.options import Beam, Engine, Model, Precision, Shortlist, TrustCode
 
 
 def export(
@@ -58,11 +58,13 @@ def speed(
     engine: Engine = "auto",
     precision: Precision = "auto",
     shortlist: Shortlist = True,
+    trust_code: TrustCode = False,
     as_csv: Annotated[bool, Option("--csv", help="Print unrounded figures as CSV.")] = False,
 ) -> None:
     """Time models from raw text to raw text, and print a table."""
     from ddrs.report.comparison import compare
 
     options = {"beam": beam, "engine": engine, "precision": precision, "shortlist": shortlist}
+    options["trust_code"] = trust_code
     table = compare(models, options, scenarios, source, references or [], repeats)
     print(table.csv() if as_csv else table.markdown(), end="")

@@ -9,4 +9,7 @@ Model = Annotated[Path, Argument(help="A model folder: results/NAME/models/VARIA
 Beam = Annotated[int | None, Option(min=1, help="Beam width, if not the model's own.")]
 Engine = Annotated[str, Option(help="auto, torch, onnx (CTC) or ctranslate2 (autoregressive).")]
 Precision = Annotated[str, Option(help="auto, int8 (CPU), float16 (GPU) or float32.")]
+TrustCode = Annotated[
+    bool, Option("--trust-code", help="Run the Python file in the model's folder, if it has one.")
+]
 Shortlist = Annotated[bool, Option(help="Use the model's shortlist, if it has one.")]

@@ -1,27 +1,87 @@
-"""Beam search for the autoregressive model, by fairseq's rules."""
+"""Beam search for the autoregressive model, by fairseq's rules, and diverse beam search."""
+
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
-from ddrs.corpus.symbols import BEGIN, END
+from ddrs.corpus.symbols import BEGIN, BLANK, END
 from ddrs.experiment.schema.models import Decoding
-from ddrs.model.transformer import Autoregressive
+from ddrs.experiment.steps.base import Choice
+from ddrs.model.folder import Blueprint
+
+
+class Writer(Protocol):
+    """A model, or several as one. The methods are those of `Autoregressive`."""
+
+    blueprint: Blueprint
+
+    def start(self, source: Tensor, lengths: Tensor, beam: int) -> Any: ...
+
+    def step(self, tokens: Tensor, cache: Any) -> Tensor: ...
+
+
+class Hamming:
+    """Vijayakumar et al.'s penalty, for each earlier group's use of a subword at the same step."""
+
+    def __init__(self, strength: float, source: Tensor, steps: int) -> None:
+        self._strength, self._words = strength, source.new_empty(len(source), steps, 0)
+
+    def open_group(self, beam: int) -> None:
+        self._words = torch.nn.functional.pad(self._words, (beam, 0), value=BLANK)
+
+    def penalise(self, log_probs: Tensor, live: list[int], step: int) -> None:
+        words = self._words[live, step][:, None].expand(-1, log_probs.shape[1], -1)
+        log_probs.scatter_add_(2, words, log_probs.new_full(words.shape, -self._strength))
+
+    def note(self, words: Tensor, live: list[int], step: int) -> None:
+        self._words[live, step, : words.shape[1]] = words
 
 
 def beam_search(
-    model: Autoregressive,
+    model: Writer,
     source: Tensor,
     lengths: Tensor,
     decoding: Decoding,
     allowed: Tensor | None = None,
+    choice: Choice | None = None,
 ) -> list[list[int]]:
     """Each sentence's best translation, which is never empty, in the subwords of a [B, V] mask.
+
+    A choice may ask for another one of the beam, which may be missing, or for a later group's.
+    """
+    rank, groups, hamming = 0, 1, None
+    if choice and choice.method == "beam":
+        rank = choice.index
+        decoding = decoding.model_copy(update={"beam": max(decoding.beam, choice.count)})
+    if choice and choice.method == "diverse_beam":
+        assert choice.strength is not None
+        groups = choice.index + 1
+        hamming = Hamming(choice.strength, source, model.blueprint.decoder_length)
+    # No group depends on a later one, so one after another they find what they would in step.
+    for _ in range(groups):
+        found = _search(model, source, lengths, decoding, allowed, hamming)
+    order = -1 if model.blueprint.architecture.right_to_left else 1
+    return [ranked[rank][::order] if rank < len(ranked) else [] for ranked in found]
+
+
+def _search(
+    model: Writer,
+    source: Tensor,
+    lengths: Tensor,
+    decoding: Decoding,
+    allowed: Tensor | None,
+    hamming: Hamming | None,
+) -> list[list[list[int]]]:
+    """Each sentence's hypotheses, the best first.
 
     A hypothesis among the `beam` best ends with an end mark or at its sentence's limit, and scores
     its log-probability over length ** length_penalty. A sentence leaves with `beam` of them.
     """
     beam, device, blueprint = decoding.beam, source.device, model.blueprint
     cache = model.start(source, lengths, beam)
+    if hamming:
+        hamming.open_group(beam)
     ended: list[list[tuple[float, list[int]]]] = [[] for _ in source]
     live = list(range(len(source)))  # B sentences, with `beam` rows each
     limits = torch.tensor([blueprint.output_limit(n) for n in lengths.tolist()], device=device)
@@ -38,9 +98,13 @@ def beam_search(
         log_probs = logits.log_softmax(2, torch.promote_types(logits.dtype, torch.float32))
         if not written:
             log_probs[..., END] = -torch.inf
+        if hamming:
+            hamming.penalise(log_probs, live, written)
         # Twice the beam, so that enough go on even if the better half all end.
         scores, parents, words = _best_candidates(log_probs, scores, 2 * beam)
         parents += beam * torch.arange(len(live), device=device)[:, None]
+        if hamming:
+            hamming.note(words.where(scores.isfinite(), BLANK)[:, :beam], live, written)
 
         ends = (words == END) | (limits <= written + 1)[:, None]
         row, rank = (ends & scores.isfinite())[:, :beam].nonzero(as_tuple=True)
@@ -61,7 +125,7 @@ def beam_search(
         cache.keep(parents.flatten(), rows)
         tokens = torch.cat([tokens[parents.flatten()], words.view(-1, 1)], 1)
 
-    return [max(hypotheses, key=lambda hypothesis: hypothesis[0])[1] for hypotheses in ended]
+    return [[ids for _, ids in sorted(found, key=lambda x: -x[0])] for found in ended]
 
 
 def _best_candidates(

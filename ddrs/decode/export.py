@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from ddrs.corpus.subwords import load_subwords
-from ddrs.decode.engines.backend import Backend
+from ddrs.decode.engines.backend import Backend, backends_for
 from ddrs.decode.engines.choice import AUTO, allowed_backends
 from ddrs.decode.strategy import Strategy
 from ddrs.errors import UserError
@@ -17,7 +17,9 @@ def export_model(folder: Path, output: Path, precision: str) -> Backend:
     if settings.exported:
         raise UserError(f"{folder} is already exported: copy it, or export the original")
     load_subwords(folder), Strategy.load(folder, settings)  # so that damage shows now
-    engine = "onnx" if settings.blueprint.architecture.kind == "ctc" else "ctranslate2"
+    if not (fast := {one.engine for one in backends_for(settings.blueprint)} - {"torch"}):
+        raise UserError(f"only torch runs {folder}: serve a copy of its folder as it is")
+    (engine,) = fast
     if (engine, precision) == ("onnx", "float16"):
         raise UserError("a CTC model needs torch on a GPU: serve a copy of its folder as it is")
     backend = allowed_backends(folder, settings, Backend(engine, AUTO, precision))[-1]

@@ -9,6 +9,13 @@ SENTENCE_END = re.compile(
 )
 # Initials, titles such as "Mrs." and ordinals such as "3.", which seldom end a sentence.
 SHORT_FORM = re.compile(r"(?:^|[\s.(])(?:\w|\d\d|[A-Z][a-z]|Mrs|Prof)\.\s+$")
+# Thai and its neighbours have no space between words, but do have one between sentences.
+UNSPACED = re.compile(r"(zh|zho|chi|cmn|yue|wuu|lzh|ja|jpn)([-_].*)?", re.IGNORECASE)
+
+
+def joiner(language: str) -> str:
+    """What stands between the translations of a line's parts."""
+    return "" if UNSPACED.fullmatch(language) else " "
 
 
 def encode_in_parts(

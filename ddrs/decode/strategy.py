@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from ddrs.decode.shortlist import Shortlist
 from ddrs.errors import UserError
 from ddrs.experiment.schema.models import Decoding
+from ddrs.experiment.steps.base import Choice
 from ddrs.model.folder import ModelSettings
 
 if TYPE_CHECKING:
@@ -20,6 +21,9 @@ class Strategy:
     decoding: Decoding = GREEDY
     shortlist: Shortlist | None = None
     prefix_search: "PrefixSearch | None" = None  # for a CTC model whose beam is over 1
+    # Only torch follows these.
+    ensemble: tuple[Path, ...] = ()  # further models
+    choice: Choice | None = None
 
     @classmethod
     def load(cls, folder: Path, settings: ModelSettings) -> "Strategy":

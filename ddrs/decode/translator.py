@@ -9,9 +9,9 @@ from ddrs.corpus.subwords import Subwords, load_subwords
 from ddrs.decode.batching import BATCH_SIZE, Batch, in_sorted_batches, windows
 from ddrs.decode.engines.backend import Backend, Engine
 from ddrs.decode.engines.choice import AUTO, load_engine
-from ddrs.decode.long_lines import encode_in_parts
+from ddrs.decode.long_lines import encode_in_parts, joiner
 from ddrs.errors import UserError
-from ddrs.model.folder import ModelSettings
+from ddrs.model.folder import CODE, ModelSettings
 
 
 class Translator:
@@ -41,6 +41,7 @@ class Translator:
         engine: str = AUTO,
         device: str = AUTO,
         precision: str = AUTO,
+        trust_code: bool = False,
     ) -> "Translator":
         """Load a model folder into the fastest engine that works.
 
@@ -52,12 +53,18 @@ class Translator:
             engine: `torch`, `onnx` (CTC models) or `ctranslate2` (autoregressive ones).
             device: `cpu` or `cuda`.
             precision: `int8`, `float16` or `float32`.
+            trust_code: whether to run the folder's decoder_input.py, if the model needs one.
         """
         _check_positive(beam=beam, threads=threads)
         if length_penalty is not None and not 0 <= length_penalty < math.inf:
             raise UserError(f"length_penalty must be at least 0, not {length_penalty}")
         folder = Path(path)
         stored = ModelSettings.read(folder)
+        if stored.blueprint.plugin and not trust_code:
+            raise UserError(
+                f"loading this model runs {folder / CODE}: read that file, and if you trust it, "
+                "add --trust-code, or trust_code=True in Python"
+            )
         asked = {"beam": beam, "length_penalty": length_penalty}
         given = {name: value for name, value in asked.items() if value is not None}
         decoding = stored.decoding.model_copy(update=given)
@@ -80,14 +87,14 @@ class Translator:
         if os.getpid() != self._process:  # it would wait for ever on threads that it does not have
             raise UserError("a Translator does not survive a fork: load one in each process")
         _check_positive(batch_size=batch_size)
-        translations = []
+        translations, space = [], joiner(self._subwords.languages[1])
         for window in windows(lines, batch_size):
             parts = [encode_in_parts(x, self._subwords.encode, *self._limits) for x in window]
             sources = [part for line in parts for part in line]
             outputs, start = in_sorted_batches(self._as_text, sources, batch_size), 0
             for line in parts:
                 texts = (outputs.get(i) for i in range(start, start + len(line)))
-                translations.append(" ".join(filter(None, texts)))
+                translations.append(space.join(filter(None, texts)))
                 start += len(line)
         return translations
 

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Generator, Iterable, Mapping
 from pathlib import Path
 
-from ddrs.corpus.symbols import SPECIALS
+from ddrs.corpus.symbols import BEGIN, SPECIALS
 from ddrs.errors import Interrupted, UserError
 from ddrs.jobs.allocation import compare_gpus
 from ddrs.jobs.processes import end_with_parent
@@ -83,5 +83,6 @@ def write_dictionary(path: Path, vocabulary: int) -> None:
 
 
 def write_sentences(path: Path, sentences: Iterable[list[int]]) -> None:
+    names = {BEGIN: "<s>"}  # the tag of a back-translated source
     with path.open("w") as file:
-        file.writelines(" ".join(map(str, ids)) + "\n" for ids in sentences)
+        file.writelines(" ".join(names.get(i, str(i)) for i in ids) + "\n" for ids in sentences)

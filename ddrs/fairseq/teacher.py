@@ -39,6 +39,7 @@ PAIR = {"source-lang": LANGUAGES[0], "target-lang": LANGUAGES[1]}
 def train(step: TrainStep, folder: StepFolder, output: Path, allocation: Allocation) -> None:
     if allocation.nodes > 1 or allocation.processes > max(1, allocation.gpus):
         raise UserError("fairseq trains on one node, with a process for each GPU or one on a CPU")
+    _refuse_what_it_lacks(step)
     commands.require_gpus(allocation.gpus)
     origin, training = folder.output_of(step.corpus), step.training
     corpus, subwords, data = Corpus(origin), load_subwords(origin), folder.path / "data"
@@ -48,7 +49,7 @@ def train(step: TrainStep, folder: StepFolder, output: Path, allocation: Allocat
     saved = _checkpoints(folder)
     if (done := max(saved, default=0)) < training.updates:
         if not data.exists():
-            _binarise(corpus, blueprint.vocabulary, data, allocation.threads or 1)
+            _binarise(corpus, blueprint, data, allocation.threads or 1)
         log.info("%s: fairseq goes on from update %d of %d", step.label, done, training.updates)
         flags = training_flags(step, blueprint, allocation) | {"save-dir": folder.checkpoints}
         flags["restore-file"] = saved.get(done, folder.checkpoints / "none")
@@ -71,7 +72,8 @@ def train(step: TrainStep, folder: StepFolder, output: Path, allocation: Allocat
 
     last = [saved[updates] for updates in sorted(saved)[-training.average :]]
     mean = _average(last)
-    converted = blueprint.model_copy(update={"architecture": architecture(mean)})
+    shape = architecture(mean).model_copy(update={"right_to_left": step.model.right_to_left})
+    converted = blueprint.model_copy(update={"architecture": shape})
     write_model(mean, ModelSettings(blueprint=converted, usual_length=corpus.usual_length), output)
     subwords.save(output)
     (output / OWN).mkdir()
@@ -80,6 +82,19 @@ def train(step: TrainStep, folder: StepFolder, output: Path, allocation: Allocat
     for language in LANGUAGES:
         commands.write_dictionary(output / OWN / f"dict.{language}.txt", blueprint.vocabulary)
     shutil.rmtree(data, ignore_errors=True)
+
+
+def _refuse_what_it_lacks(step: TrainStep) -> None:
+    objective = step.objective
+    asked = {
+        "a model that is not autoregressive": step.model.kind != "autoregressive",
+        "HardMoE's experts": step.model.experts > 1,
+        "with concrete dropout": step.model.concrete_dropout,
+        "from another model's weights": step.start,
+        "with this loss": not isinstance(objective, CrossEntropy) or objective.loss != "sum",
+    }
+    for what in filter(asked.get, asked):
+        raise UserError(f"the fairseq back end cannot train {what}: set `backend` to ddrs")
 
 
 def training_flags(
@@ -108,7 +123,8 @@ def training_flags(
         "criterion": "label_smoothed_cross_entropy",
         "label-smoothing": step.objective.label_smoothing,
         "optimizer": "adam",
-        "adam-betas": "(0.9, 0.98)",
+        "adam-betas": f"(0.9, {training.adam_beta2})",
+        "adam-eps": training.adam_epsilon,
         "weight-decay": training.weight_decay,
         "lr": training.learning_rate,
         "lr-scheduler": "polynomial_decay" if linear else "inverse_sqrt",
@@ -138,6 +154,7 @@ def translate(
 ) -> Iterator[list[int]]:
     """With the limits of our own search: a length by the source's, and no unknown subword."""
     commands.require_gpus(gpus)
+    order = _order(ModelSettings.read(model).blueprint)
     with TemporaryDirectory(dir=folder, prefix=".") as scratch:
         commands.write_sentences(Path(scratch, "sources"), sources)
         flags = {
@@ -156,14 +173,20 @@ def translate(
         }
         for line in commands.run("interactive", flags, folder, model / OWN):
             if line.startswith("H-"):
-                yield [int(word) for word in line.split("\t")[2].split() if word.isdigit()]
+                yield [int(word) for word in line.split("\t")[2].split() if word.isdigit()][::order]
 
 
-def _binarise(corpus: Corpus, vocabulary: int, data: Path, workers: int) -> None:
+def _order(blueprint: Blueprint) -> int:
+    """The step by which a target is sliced into the order that the model writes in, and back."""
+    return -1 if blueprint.architecture.right_to_left else 1
+
+
+def _binarise(corpus: Corpus, blueprint: Blueprint, data: Path, workers: int) -> None:
     with atomic_folder(data) as scratch:
-        commands.write_dictionary(scratch / "ids", vocabulary)
-        for language, side in zip(LANGUAGES, (corpus.source, corpus.references[0]), strict=True):
-            sentences = (side[i] for i in range(len(corpus)))
+        commands.write_dictionary(scratch / "ids", blueprint.vocabulary)
+        sides = (corpus.source, 1), (corpus.references[0], _order(blueprint))
+        for language, (side, order) in zip(LANGUAGES, sides, strict=True):
+            sentences = (side[i][::order] for i in range(len(corpus)))
             commands.write_sentences(scratch / f"text.{language}", sentences)
         flags = {**PAIR, "trainpref": scratch / "text", "srcdict": scratch / "ids"}
         flags |= {"joined-dictionary": True, "destdir": scratch, "workers": workers}

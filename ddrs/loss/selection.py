@@ -36,6 +36,13 @@ def annealed(log_probs: Tensor, progress: float, first_stage: float) -> Tensor:
     return t2 * l_max(log_probs) + (1 - t2) * l_mid(log_probs)
 
 
+def by_name(name: str, log_probs: Tensor, progress: float, first_stage: float | None) -> Tensor:
+    if name == "annealed":
+        assert first_stage is not None
+        return annealed(log_probs, progress, first_stage)
+    return {"sum": l_sum, "mid": l_mid, "max": l_max}[name](log_probs)
+
+
 def ddrs_loss(
     hidden: Tensor,
     weight: Tensor,

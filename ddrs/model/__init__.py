@@ -1,1 +1,1 @@
-"""The Transformer, in its autoregressive and CTC forms, and the folder that stores one."""
+"""The Transformer, in its three forms, and the folder that stores one."""

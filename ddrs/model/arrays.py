@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
+from ddrs.corpus.symbols import BEGIN
 from ddrs.errors import UserError
 from ddrs.model.folder import WEIGHTS, ModelSettings
 
@@ -31,6 +32,9 @@ def complete_weights(folder: Path) -> dict[str, Floats]:
     weights = read_arrays(folder / WEIGHTS)
     for side in ("target", "output"):
         weights.setdefault(f"embeddings.{side}", weights["embeddings.source"])
+    if "embeddings.experts" in weights:  # the first one writes, as in torch
+        weights["embeddings.target"] = weights["embeddings.target"].copy()
+        weights["embeddings.target"][BEGIN] = weights["embeddings.experts"][0]
     lengths = {"encoder": blueprint.encoder_length, "decoder": blueprint.decoder_length}
     for stack, length in lengths.items():
         weights.setdefault(f"{stack}.positions", sinusoids(length, blueprint.architecture.width))

@@ -8,11 +8,12 @@ from pydantic import NonNegativeFloat, ValidationError
 from ddrs.corpus.symbols import BEGIN, BLANK, UNKNOWN
 from ddrs.errors import UserError
 from ddrs.experiment.schema.base import Settings
-from ddrs.experiment.schema.models import Architecture, Decoding
+from ddrs.experiment.schema.models import PLUGIN, Architecture, Decoding
 from ddrs.files import atomic_folder, read_versioned, visible_files, write_json
 
 FORMAT = 1
 SETTINGS, WEIGHTS = "model.json", "model.safetensors"
+CODE = "decoder_input.py"  # only in a model with a user's own decoder input
 
 
 class Blueprint(Settings):
@@ -33,6 +34,12 @@ class Blueprint(Settings):
     def unwritten(self) -> list[int]:
         """The ids that an autoregressive model may not write."""
         return [BLANK, BEGIN] if self.writes_unknown else [BLANK, BEGIN, UNKNOWN]
+
+    @property
+    def plugin(self) -> str | None:
+        """The class in CODE that makes the decoder's input, if it is a user's."""
+        found = PLUGIN.fullmatch(self.architecture.decoder_input)
+        return found["name"] if found and self.architecture.kind == "ctc" else None
 
     @property
     def encoder_length(self) -> int:

@@ -8,7 +8,10 @@ from torch import Tensor, nn
 
 from ddrs.experiment.schema.models import Architecture
 from ddrs.model.arrays import sinusoids
+from ddrs.model.concrete import ConcreteLinear
 from ddrs.model.dropout import Dropout
+
+Linear = type[nn.Linear]
 
 
 @dataclass
@@ -28,51 +31,50 @@ class Memory:
         self.values = torch.cat([self.values, new.values], 2)
         return self
 
+    def attend(self, queries: Tensor, causal: bool = False) -> Tensor:
+        """[B, T, D]. Causal attention needs no mask, since padding comes last."""
+        if queries.device.type == "cpu" and queries.dtype == torch.bfloat16:
+            # Here torch's fused attention is several times slower than the formula.
+            scores = (queries @ self.keys.transpose(2, 3)).float() * queries.shape[3] ** -0.5
+            mask = torch.ones(scores.shape[2:], dtype=torch.bool).tril() if causal else self.mask
+            if mask is not None:
+                scores = scores + torch.where(mask, 0.0, -torch.inf)
+            mixed = scores.softmax(3).bfloat16() @ self.values
+        else:
+            mixed = F.scaled_dot_product_attention(
+                queries, self.keys, self.values, self.mask, is_causal=causal
+            )
+        return mixed.transpose(1, 2).flatten(2)
+
 
 def split_heads(x: Tensor, parts: int, heads: int) -> list[Tensor]:
     """[B, T, parts * D] to so many [B, H, T, D / H]."""
     return [part.transpose(1, 2) for part in x.unflatten(2, (parts, heads, -1)).unbind(2)]
 
 
-def attend(queries: Tensor, memory: Memory, causal: bool = False) -> Tensor:
-    """[B, T, D]. Causal attention needs no mask, since padding comes last."""
-    if queries.device.type == "cpu" and queries.dtype == torch.bfloat16:
-        # Here torch's fused attention is several times slower than the formula.
-        scores = (queries @ memory.keys.transpose(2, 3)).float() * queries.shape[3] ** -0.5
-        mask = torch.ones(scores.shape[2:], dtype=torch.bool).tril() if causal else memory.mask
-        if mask is not None:
-            scores = scores + torch.where(mask, 0.0, -torch.inf)
-        mixed = scores.softmax(3).bfloat16() @ memory.values
-    else:
-        mixed = F.scaled_dot_product_attention(
-            queries, memory.keys, memory.values, memory.mask, is_causal=causal
-        )
-    return mixed.transpose(1, 2).flatten(2)
-
-
 class SelfAttention(nn.Module):
-    def __init__(self, width: int, heads: int, causal: bool) -> None:
+    def __init__(self, width: int, heads: int, causal: bool, linear: Linear) -> None:
         super().__init__()
         self.heads, self.causal = heads, causal
-        self.query_key_value = nn.Linear(width, 3 * width)
-        self.output = nn.Linear(width, width)
+        self.query_key_value = linear(width, 3 * width)
+        self.output = linear(width, width)
 
     def forward(self, x: Tensor, mask: Tensor | None, past: Memory | None) -> Tensor:
         """Given a `past`, `x` is the one next position, and joins it."""
         queries, keys, values = split_heads(self.query_key_value(x), 3, self.heads)
         memory = Memory(keys, values, mask)
         if past is not None:
-            return self.output(attend(queries, past.extend(memory)))
-        return self.output(attend(queries, memory, self.causal))
+            return self.output(past.extend(memory).attend(queries))
+        return self.output(memory.attend(queries, self.causal))
 
 
 class CrossAttention(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, heads: int, linear: Linear) -> None:
         super().__init__()
         self.heads = heads
-        self.query = nn.Linear(width, width)
-        self.key_value = nn.Linear(width, 2 * width)
-        self.output = nn.Linear(width, width)
+        self.query = linear(width, width)
+        self.key_value = linear(width, 2 * width)
+        self.output = linear(width, width)
 
     def remember(self, encoded: Tensor, mask: Tensor | None) -> Memory:
         keys, values = split_heads(self.key_value(encoded), 2, self.heads)
@@ -82,15 +84,15 @@ class CrossAttention(nn.Module):
         # A sentence's hypotheses or references are adjacent rows, and share its one memory.
         grouped = x.reshape(len(source.keys), -1, x.shape[2])
         (queries,) = split_heads(self.query(grouped), 1, self.heads)
-        return self.output(attend(queries, source)).view(x.shape)
+        return self.output(source.attend(queries)).view(x.shape)
 
 
 class FeedForward(nn.Module):
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: Architecture, linear: Linear) -> None:
         super().__init__()
-        self.expand = nn.Linear(architecture.width, architecture.feedforward)
+        self.expand = linear(architecture.width, architecture.feedforward)
         self.activation = nn.GELU() if architecture.activation == "gelu" else nn.ReLU()
-        self.output = nn.Linear(architecture.feedforward, architecture.width)
+        self.output = linear(architecture.feedforward, architecture.width)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.output(self.activation(self.expand(x)))
@@ -116,12 +118,15 @@ class Layer(nn.Module):
     def __init__(self, shape: Architecture, dropout: float, in_decoder: bool) -> None:
         super().__init__()
         causal = in_decoder and shape.kind == "autoregressive"
-        self.attention = Residual(SelfAttention(shape.width, shape.heads, causal), shape, dropout)
+        linear = ConcreteLinear if causal and shape.concrete_dropout else nn.Linear
+        self.attention = Residual(
+            SelfAttention(shape.width, shape.heads, causal, linear), shape, dropout
+        )
         if in_decoder:
             self.cross_attention = Residual(
-                CrossAttention(shape.width, shape.heads), shape, dropout
+                CrossAttention(shape.width, shape.heads, linear), shape, dropout
             )
-        self.feedforward = Residual(FeedForward(shape), shape, dropout)
+        self.feedforward = Residual(FeedForward(shape, linear), shape, dropout)
 
     def forward(
         self, x: Tensor, mask: Tensor | None, source: Memory | None, past: Memory | None

@@ -1,15 +1,17 @@
-"""One Transformer with two decoders. Both return states, which `output_weight` makes logits of."""
+"""One Transformer with three decoders. All return states, which `output_weight` makes logits of."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ddrs.corpus.symbols import BEGIN, BLANK, END
-from ddrs.model.arrays import copied_state
+from ddrs.model.decoder_inputs import Copy, PluggedIn, Split, stretch
 from ddrs.model.folder import Blueprint
 from ddrs.model.layers import Memory, Stack, padding_mask
+from ddrs.model.plugins import UserClass
 
 
 class Transformer(nn.Module):
@@ -21,16 +23,20 @@ class Transformer(nn.Module):
         self.decoder = Stack(shape, blueprint.decoder_length, dropout, is_decoder=True)
         rows = {"source": blueprint.source_vocabulary or blueprint.vocabulary}
         if not shape.shared_embeddings:
-            names = ["output"] if shape.kind == "ctc" else ["target", "output"]
+            names = ["target", "output"] if shape.kind == "autoregressive" else ["output"]
             rows |= dict.fromkeys(names, blueprint.vocabulary)
+        if shape.kind == "autoregressive" and shape.experts > 1:
+            rows["experts"] = shape.experts  # each takes the place of the begin mark
         self.embeddings = nn.ParameterDict(
             [(name, nn.Parameter(torch.empty(count, shape.width))) for name, count in rows.items()]
         )
-        self._initialise()
+        self._initialise(self)
 
-    def _initialise(self) -> None:
+    def _initialise(self, part: nn.Module) -> None:
         shape = self.blueprint.architecture
-        for name, parameter in self.named_parameters():
+        for name, parameter in part.named_parameters():
+            if name.endswith("rate_logit"):
+                continue
             if name.endswith("bias"):
                 nn.init.zeros_(parameter)
             elif parameter.dim() == 1:
@@ -76,12 +82,21 @@ class Cache:
 
 
 class Autoregressive(Transformer):
-    def forward(self, source: Tensor, lengths: Tensor, targets: Tensor) -> Tensor:
+    def forward(
+        self, source: Tensor, lengths: Tensor, targets: Tensor, experts: Tensor | None = None
+    ) -> Tensor:
         """[B, K, L + 1, D] states that predict the [B, K, L] targets and then the end mark."""
         _, memories = self.encode(source, lengths)
         previous = F.pad(targets, (1, 0), value=BEGIN).flatten(0, 1)
-        states = self.decoder(self.embed(previous, "target"), source=memories)
+        states = self.decoder(self._begun(self.embed(previous, "target"), experts), source=memories)
         return states.unflatten(0, targets.shape[:2])
+
+    def _begun(self, x: Tensor, experts: Tensor | None = None) -> Tensor:
+        """In a mixture, a sequence begins with its expert's embedding: by default the first's."""
+        if "experts" not in self.embeddings:
+            return x
+        ids = x.new_zeros(len(x), dtype=torch.long) if experts is None else experts.flatten()
+        return torch.cat([self.embed(ids[:, None], "experts"), x[:, 1:]], 1)
 
     def start(self, source: Tensor, lengths: Tensor, beam: int) -> Cache:
         """A cache for `beam` hypotheses of each sentence."""
@@ -93,29 +108,77 @@ class Autoregressive(Transformer):
     def step(self, tokens: Tensor, cache: Cache) -> Tensor:
         """Feed each hypothesis its latest token, and return the [N, V] logits of the next."""
         x = self.embed(tokens[:, None], "target")
+        if not cache.past[0].keys.shape[2]:
+            x = self._begun(x)
         states = self.decoder(x, source=cache.source, past=cache.past)
         return F.linear(states[:, 0], self.output_weight)
 
 
 class CTC(Transformer):
+    def __init__(self, blueprint: Blueprint, dropout: float, code: Path | None) -> None:
+        super().__init__(blueprint, dropout)
+        shape = blueprint.architecture
+        self.decoder_input: nn.Module = Copy(shape.frames_per_token)
+        if blueprint.plugin:
+            assert code
+            origin = UserClass.read(code, blueprint.plugin)
+            self.decoder_input = PluggedIn(origin, shape.width, shape.frames_per_token)
+        elif shape.decoder_input == "split":
+            self.decoder_input = Split(shape.width, shape.frames_per_token)
+            self._initialise(self.decoder_input)
+
     def forward(self, source: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """[B, T, D] states, and each sentence's number of frames, which its own length decides."""
         encoded, memories = self.encode(F.pad(source, (1, 0), value=BEGIN), lengths + 1)
-        sentences, width, _ = encoded.shape
-        tokens = lengths[:, None] + 2  # with both marks
-        frames = self.blueprint.architecture.frames_per_token * tokens
-        t = torch.arange(self.blueprint.architecture.frames_per_token * width, device=source.device)
-        copied = copied_state(t, tokens, frames)
-        first = width * torch.arange(sentences, device=source.device)[:, None]
-        x = F.embedding(first + copied.clamp(max=width - 1), encoded.flatten(0, 1))
-        return self.decoder(x, padding_mask(frames[:, 0], len(t)), memories), frames[:, 0]
+        frames = self.blueprint.architecture.frames_per_token * (lengths + 2)  # with both marks
+        x = self.decoder_input(encoded, lengths + 2)
+        return self.decoder(x, padding_mask(frames, x.shape[1]), memories), frames
 
 
-Model = Autoregressive | CTC
+class Vanilla(Transformer):
+    """Equation 1: it predicts a length, and then a subword for each position."""
+
+    def __init__(self, blueprint: Blueprint, dropout: float) -> None:
+        super().__init__(blueprint, dropout)
+        # One class for each difference between the lengths of a translation and its source.
+        differences = blueprint.encoder_length + blueprint.decoder_length
+        self.length = nn.Linear(blueprint.architecture.width, differences)
+        self._initialise(self.length)
+
+    def forward(
+        self, source: Tensor, lengths: Tensor, sizes: Tensor, width: int
+    ) -> tuple[Tensor, Tensor]:
+        """What `decode` and `length_log_probs` give."""
+        encoded, memories = self.encode(source, lengths)
+        states = self.decode(encoded, memories, lengths, sizes, width)
+        return states, self.length_log_probs(encoded, lengths)
+
+    def decode(
+        self, encoded: Tensor, memories: list[Memory], lengths: Tensor, sizes: Tensor, width: int
+    ) -> Tensor:
+        """[B, K, width, D] states of translations that have [B, K] `sizes`."""
+        x = stretch(encoded, lengths + 1, sizes, width).flatten(0, 1)
+        states = self.decoder(x, padding_mask(sizes.flatten(), width), memories)
+        return states.unflatten(0, sizes.shape)
+
+    def length_log_probs(self, encoded: Tensor, lengths: Tensor) -> Tensor:
+        """[B, decoder_length], by the translation's length, from the mean of the states."""
+        inside = padding_mask(lengths + 1, encoded.shape[1])[:, 0, 0, :, None]
+        logits = self.length((encoded * inside / (lengths + 1)[:, None, None]).sum(1))
+        sizes = torch.arange(self.blueprint.decoder_length, device=lengths.device)
+        logits = logits.gather(1, sizes - lengths[:, None] + self.blueprint.encoder_length)
+        return logits.log_softmax(1, torch.promote_types(logits.dtype, torch.float32))
 
 
-def build_model(blueprint: Blueprint, dropout: float = 0.0) -> Model:
-    return (CTC if blueprint.architecture.kind == "ctc" else Autoregressive)(blueprint, dropout)
+Model = Autoregressive | CTC | Vanilla
+
+
+def build_model(blueprint: Blueprint, dropout: float = 0.0, code: Path | None = None) -> Model:
+    """`code` is the file with the blueprint's plug-in, if it has one."""
+    kind = blueprint.architecture.kind
+    if kind == "ctc":
+        return CTC(blueprint, dropout, code)
+    return (Vanilla if kind == "vanilla" else Autoregressive)(blueprint, dropout)
 
 
 def with_end(tokens: Tensor, lengths: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from ddrs.files import atomic, check_format
+from ddrs.model.weights import stored_tensors
 from ddrs.train.trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -28,10 +29,10 @@ class Checkpoints:
     def save(self, trainer: Trainer, update: int) -> None:
         for scratch in self._folder.glob(".*"):  # left by a job that was killed while it wrote
             scratch.unlink()
-        tensors = {}
+        tensors = {f"model/{name}": x for name, x in stored_tensors(trainer.model).items()}
         for name, parameter in trainer.model.named_parameters():
-            tensors[f"model/{name}"] = parameter.detach()
-            tensors |= {f"{k}/{name}": trainer.optimiser.state[parameter][k] for k in ADAM_STATE}
+            if adam := trainer.optimiser.state.get(parameter):  # a user's may have no gradient
+                tensors |= {f"{key}/{name}": adam[key].contiguous() for key in ADAM_STATE}
         with atomic(self._path(update)) as scratch:  # not save_file, which hides the errno
             scratch.write_bytes(save(tensors, {"format": str(FORMAT)}))
         for old in [other for other in self._updates() if other <= update][:-NEWEST_KEPT]:
@@ -46,7 +47,11 @@ class Checkpoints:
         names = [name for name, _ in trainer.model.named_parameters()]
         trainer.model.load_state_dict(self._read(update, "model"))
         adam = {key: self._read(update, key) for key in ADAM_STATE}
-        state = {i: {key: adam[key][name] for key in adam} for i, name in enumerate(names)}
+        state = {
+            i: {key: adam[key][name] for key in adam}
+            for i, name in enumerate(names)
+            if name in adam["step"]
+        }
         trainer.optimiser.load_state_dict(trainer.optimiser.state_dict() | {"state": state})
 
     def average(self) -> dict[str, Tensor]:

@@ -11,7 +11,7 @@ import torch
 
 from ddrs.corpus.store import Corpus
 from ddrs.corpus.subwords import Subwords, load_subwords
-from ddrs.corpus.text import read_text
+from ddrs.corpus.text import locate, read_text
 from ddrs.decode.engines.backend import Backend
 from ddrs.decode.engines.torch_engine import TorchEngine
 from ddrs.decode.strategy import Strategy
@@ -94,7 +94,8 @@ def set_up(
         blueprint = Blueprint(
             architecture=step.model, vocabulary=len(subwords.symbols), max_length=corpus.max_length
         )
-        model = build_model(blueprint, step.training.dropout)
+        code = locate(step.decoder_input.file, folder) if step.decoder_input else None
+        model = build_model(blueprint, step.training.dropout, code)
     objective = make_objective(step.objective, subwords, folder.path)
     return Trainer(model, objective, corpus, step.training, micro_batch_tokens, team), subwords
 

@@ -1,25 +1,28 @@
-"""The objectives that learn from references."""
+"""Which objective a step has, and those that teach a CTC model its references."""
 
 from functools import partial
 from pathlib import Path
 
-import torch
-from torch import Tensor
+import torch.nn.functional as F
+from torch import Tensor, nn
 
 from ddrs.corpus.subwords import Subwords
 from ddrs.corpus.symbols import BLANK
-from ddrs.experiment.steps.models import CrossEntropy, Reinforce, Selection
+from ddrs.corpus.text import locate
+from ddrs.experiment.results import StepFolder
+from ddrs.experiment.steps.models import CrossEntropy, Plugin, Reinforce, Selection
 from ddrs.loss import selection
-from ddrs.loss.cross_entropy import cross_entropy
 from ddrs.loss.ctc import fused_ctc
-from ddrs.model.transformer import Model, with_end
+from ddrs.model.plugins import UserClass, described
+from ddrs.model.transformer import CTC, Model
 from ddrs.train.batches import Batch
 from ddrs.train.finetune import rl_objective
-from ddrs.train.outcome import Objective, Outcome
+from ddrs.train.likelihood import teacher_forcing
+from ddrs.train.outcome import Objective, Outcome, selected
 
 
 def make_objective(
-    settings: CrossEntropy | Selection | Reinforce, subwords: Subwords, folder: Path
+    settings: CrossEntropy | Selection | Reinforce | Plugin, subwords: Subwords, folder: Path
 ) -> Objective:
     match settings:
         case CrossEntropy():
@@ -28,22 +31,9 @@ def make_objective(
             return partial(reference_selection, settings)
         case Reinforce():
             return rl_objective(settings, subwords, folder)
-
-
-def teacher_forcing(settings: CrossEntropy, model: Model, batch: Batch, _: float) -> Outcome:
-    """Cross-entropy, as the mean over a sentence's references."""
-    hidden = model(batch.source, batch.source_lengths, batch.references)  # [B, K, L + 1, D]
-    targets = with_end(batch.references, batch.lengths.clamp(min=0))
-    inside = torch.arange(targets.shape[2], device=targets.device) <= batch.lengths[..., None]
-    shares = inside / (batch.lengths >= 0).sum(1).clamp(min=1)[:, None, None]
-    inside[0, 0, 0] = True  # with a share of 0 if absent, so that a batch always has a gradient
-    kept = inside.flatten().nonzero()[:, 0]
-    hidden, targets, shares = (
-        x.flatten(0, 2).index_select(0, kept) for x in (hidden, targets, shares)
-    )
-    return Outcome(
-        cross_entropy(hidden, model.output_weight, targets, shares, settings.label_smoothing)
-    )
+        case Plugin():
+            path = locate(settings.file, StepFolder(folder))
+            return UserObjective(UserClass.read(path, settings.name))
 
 
 def reference_selection(
@@ -52,11 +42,7 @@ def reference_selection(
     """Equation 10, or one of Equations 7 to 9 throughout."""
 
     def loss_of(log_probs: Tensor, rows: slice) -> Tensor:
-        if settings.loss == "annealed":
-            assert settings.first_stage is not None
-            return selection.annealed(log_probs, progress, settings.first_stage)
-        losses = {"sum": selection.l_sum, "mid": selection.l_mid, "max": selection.l_max}
-        return losses[settings.loss](log_probs)
+        return selection.by_name(settings.loss, log_probs, progress, settings.first_stage)
 
     hidden, frames = model(batch.source, batch.source_lengths)
     loss, log_probs = fused_ctc(
@@ -65,9 +51,36 @@ def reference_selection(
     unusable = log_probs.isneginf()
     return Outcome(
         loss,
-        means={f"selected_{i}": n for i, n in enumerate(selection.selected(log_probs), 1)},
+        means=selected(log_probs),
         counts={
             "unalignable_references": (unusable & (batch.lengths >= 0)).sum(),
             "skipped_sentences": unusable.all(1).sum(),
         },
     )
+
+
+class UserObjective:
+    """A user's class, which is called on plain logits."""
+
+    def __init__(self, origin: UserClass) -> None:
+        self._origin, self._own = origin, origin.build()
+        if isinstance(self._own, nn.Module) and any(
+            parameter.requires_grad for parameter in self._own.parameters()
+        ):
+            raise origin.fault("has parameters, but only the model's are trained: freeze them")
+
+    def __call__(self, model: Model, batch: Batch, progress: float) -> Outcome:
+        if not isinstance(model, CTC):
+            raise self._origin.fault("needs a CTC model: set student.model.kind to ctc")
+        hidden, frames = model(batch.source, batch.source_lengths)
+        logits = F.linear(hidden, model.output_weight).float()
+        if isinstance(self._own, nn.Module):
+            self._own.to(logits.device)
+        with self._origin.running():
+            loss = self._own(logits, frames, batch.references, batch.lengths, progress)
+        if not isinstance(loss, Tensor) or loss.shape != frames.shape:
+            wanted = f"a loss for each sentence, [B] = {list(frames.shape)}"
+            raise self._origin.fault(f"must return {wanted}, not {described(loss)}")
+        if not loss.requires_grad:
+            raise self._origin.fault("returns a loss with no gradient: compute it from `logits`")
+        return Outcome(loss.sum())

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
+from ddrs.loss import selection
 from ddrs.model.transformer import Model
 from ddrs.train.batches import Batch
 
@@ -18,3 +19,8 @@ class Outcome:
 
 
 Objective = Callable[[Model, Batch, float], Outcome]  # the float is t / T
+
+
+def selected(log_probs: Tensor) -> dict[str, Tensor]:
+    """For `means`: how often each reference is the likeliest."""
+    return {f"selected_{i}": n for i, n in enumerate(selection.selected(log_probs), 1)}

@@ -62,14 +62,18 @@ class Trainer:
         self.model, self.team = model.to(team.device), team
         self._loss: nn.Module = _Loss(model, objective)
         if team.size > 1:
-            self._loss = DistributedDataParallel(self._loss, broadcast_buffers=False)
+            self._loss = DistributedDataParallel(
+                self._loss,
+                broadcast_buffers=False,
+                find_unused_parameters=bool(model.blueprint.plugin),
+            )
         self._training, self._micro_batch_tokens = training, micro_batch_tokens
         self._batches = Batches(corpus, training.tokens_per_update, training.seed)
         self.mixed = training.precision == "mixed" and has_bfloat16(team.device)
         self.optimiser = torch.optim.AdamW(
             model.parameters(),
-            betas=(0.9, 0.98),
-            eps=1e-8,
+            betas=(0.9, training.adam_beta2),
+            eps=training.adam_epsilon,
             weight_decay=training.weight_decay,
             fused=True,
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ddrs.decode.batching import Batch
+from ddrs.model.folder import Blueprint
 
 
 class Engine(Protocol):
@@ -35,7 +36,14 @@ BACKENDS = {
         Backend("ctranslate2", "cpu", "int8"),
         Backend("torch", "cpu", "float32"),
     ],
+    "other": [Backend("torch", "cuda", "float16"), Backend("torch", "cpu", "float32")],
 }
+
+
+def backends_for(blueprint: Blueprint) -> list[Backend]:
+    """Only torch runs the vanilla NAT, or a user's code."""
+    kind = blueprint.architecture.kind
+    return BACKENDS["other" if kind == "vanilla" or blueprint.plugin else kind]
 
 
 def threads_per_sentence(width: int, threads: int) -> int:

@@ -1,14 +1,16 @@
 """Load a model into the fastest engine that works, among those that the caller allows."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ddrs.corpus.symbols import UNKNOWN
-from ddrs.decode.engines.backend import BACKENDS, Backend, Engine
+from ddrs.decode.engines.backend import Backend, Engine, backends_for
 from ddrs.decode.strategy import Strategy
 from ddrs.errors import UserError
 from ddrs.experiment.machine import available_cores, gpu_name
+from ddrs.experiment.steps.base import Choice
 from ddrs.model.folder import ModelSettings
 
 log = logging.getLogger(__name__)
@@ -22,15 +24,22 @@ CHOICES = {
 
 
 def load_engine(
-    folder: Path, settings: ModelSettings, wanted: Backend, threads: int | None
+    folder: Path,
+    settings: ModelSettings,
+    wanted: Backend,
+    threads: int | None,
+    ensemble: Sequence[Path] = (),
+    choice: Choice | None = None,
 ) -> tuple[Engine, Backend]:
-    """`wanted` may have `auto` for any of its parts."""
+    """`wanted` may have `auto` for any of its parts. An ensemble or a choice needs torch."""
+    assert wanted.engine == "torch" or not (ensemble or choice)
     backends = allowed_backends(folder, settings, wanted)
     if any(backend.device == "cuda" for backend in backends) and not gpu_name():
         backends = [backend for backend in backends if backend.device == "cpu"]
         if not backends:
             raise UserError(f"{folder} needs a CUDA device to run as asked, and there is none")
-    strategy, failures = Strategy.load(folder, settings), []
+    strategy = replace(Strategy.load(folder, settings), ensemble=tuple(ensemble), choice=choice)
+    failures = []
     for backend in backends:
         try:
             engine = _load(folder, settings, strategy, backend, threads or available_cores())
@@ -55,7 +64,7 @@ def allowed_backends(folder: Path, settings: ModelSettings, wanted: Backend) -> 
     for name, value in vars(wanted).items():
         if value not in CHOICES[name]:
             raise UserError(f"{name} must be one of {', '.join(CHOICES[name])}, not {value!r}")
-    fast = BACKENDS[settings.blueprint.architecture.kind]
+    fast = backends_for(settings.blueprint)
     possible = list(dict.fromkeys(fast + [replace(one, precision="float32") for one in fast]))
     if stored := settings.exported:
         possible = [

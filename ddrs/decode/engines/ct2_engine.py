@@ -41,6 +41,7 @@ class CT2Engine:
         self._threads = threads if backend.device == "cpu" else 1
         self._width = settings.blueprint.architecture.width
         self._limit = settings.blueprint.output_limit
+        self._order = -1 if settings.blueprint.architecture.right_to_left else 1
         self._translators: dict[int, ctranslate2.Translator] = {}
         self._lock = Lock()
 
@@ -63,7 +64,7 @@ class CT2Engine:
                 output = result.result().hypotheses[0]
                 if len(output) > self._limit(len(ids)):  # a batch has one limit, its longest's
                     output = self._submit(translator, [ids])[0].result().hypotheses[0]
-                yield list(map(int, output))
+                yield list(map(int, output[:: self._order]))
 
     def _submit(self, translator: ctranslate2.Translator, batch: Batch) -> list[Any]:
         return translator.translate_batch(

@@ -46,7 +46,7 @@ class OnnxEngine:
         self._threads, self._pool = threads, ThreadPoolExecutor(threads)
         self._sessions: dict[int, onnxruntime.InferenceSession] = {}
         self._lock = Lock()
-        self._takes_ids = len(self._session(alone=True).get_inputs()) == 3
+        self._inputs = [given.name for given in self._session(alone=True).get_inputs()]
 
     def translate(self, batches: Sequence[Batch]) -> Iterator[list[int]]:
         sources = [ids for batch in batches for ids in batch]
@@ -78,10 +78,9 @@ class OnnxEngine:
         inputs = {
             "tokens": np.array([[BEGIN, *source, END]]),
             "copied": _copied(len(source) + 2, self._shape.frames_per_token),
+            "allowed": ids,
         }
-        (logits,) = session.run(
-            ["logits"], inputs | {"allowed": ids} if self._takes_ids else inputs
-        )
+        (logits,) = session.run(["logits"], {name: inputs[name] for name in self._inputs})
         if search:
             return search.of_logits(logits, ids)
         return [symbol for symbol, _ in groupby(ids[logits.argmax(1)].tolist()) if symbol != BLANK]

@@ -1,7 +1,8 @@
 """A CTC model as an ONNX graph for one sentence, which therefore needs no padding and no mask.
 
-Its inputs are `tokens` [1, S], `copied` [T] and, with a shortlist, `allowed` [N]. Its output is
-`logits`, [T, V] or [T, N]. It mirrors ddrs.model.layers in ONNX Runtime's fused operators.
+Its inputs are `tokens` [1, S], `copied` [T] unless it splits states, and, with a shortlist,
+`allowed` [N]. Its output is `logits`, [T, V] or [T, N]. It mirrors ddrs.model.layers in ONNX
+Runtime's fused operators.
 """
 
 from pathlib import Path
@@ -20,12 +21,15 @@ def onnx_model(folder: Path, settings: ModelSettings, precision: str) -> bytes:
     graph = _Graph(folder, settings, int8=precision == "int8")
     x = graph.lookup("embeddings.source", "tokens", graph.shape.width**0.5)
     encoded = graph.stack("encoder", x, graph.shape.encoder_layers, None)
-    x = graph.op("Gather", encoded, "copied", axis=1)
+    sizes: dict[str, list[int | str]] = {"tokens": [1, "S"]}
+    if graph.shape.decoder_input == "split":
+        x = graph.op("Reshape", graph.linear("decoder_input", encoded), [1, -1, graph.shape.width])
+    else:
+        x, sizes["copied"] = graph.op("Gather", encoded, "copied", axis=1), ["T"]
     hidden = graph.stack("decoder", x, graph.shape.decoder_layers, encoded)
     logits = graph.shortlisted(hidden) if settings.shortlist else graph.projected(hidden)
     graph.nodes.append(helper.make_node("Identity", [logits], ["logits"]))
 
-    sizes: dict[str, list[int | str]] = {"tokens": [1, "S"], "copied": ["T"]}
     if settings.shortlist:
         sizes["allowed"] = ["N"]
     inputs = [helper.make_tensor_value_info(n, TensorProto.INT64, s) for n, s in sizes.items()]
@@ -90,10 +94,7 @@ class _Graph:
 
     def _block(self, kind: str, residual: str, x: str, encoded: str | None) -> str:
         def linear(name: str, x: str) -> str:
-            weight, bias = (
-                self._weights[f"{residual}.block.{name}.{p}"] for p in ("weight", "bias")
-            )
-            return self._product(x, weight, bias)
+            return self.linear(f"{residual}.block.{name}", x)
 
         def split(x: str, parts: int) -> list[str]:
             return self._node("Split", [x], parts, {"axis": 2, "num_outputs": parts})
@@ -107,6 +108,9 @@ class _Graph:
             inputs = [linear("query", x), *split(linear("key_value", encoded), 2)]
         mixed = self.op("MultiHeadAttention", *inputs, domain=FUSED, num_heads=self.shape.heads)
         return linear("output", mixed)
+
+    def linear(self, name: str, x: str) -> str:
+        return self._product(x, self._weights[f"{name}.weight"], self._weights[f"{name}.bias"])
 
     def _product(self, x: str, weight: Floats, bias: Floats | None = None) -> str:
         if not self._int8:

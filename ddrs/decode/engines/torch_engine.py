@@ -1,4 +1,4 @@
-"""Either kind of model in torch: the reference on a CPU, and a student's engine on a GPU."""
+"""Any kind of model in torch: the reference on a CPU, and a student's engine on a GPU."""
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -16,14 +16,19 @@ from ddrs.decode.ctc import best_symbols, greedy_search
 from ddrs.decode.engines.backend import Backend
 from ddrs.decode.engines.cuda_graphs import Graphed
 from ddrs.decode.strategy import Strategy
+from ddrs.decode.vanilla import length_search
+from ddrs.decode.writers import make_writer
 from ddrs.model.arrays import Floats
-from ddrs.model.transformer import CTC, Model
+from ddrs.model.transformer import CTC, Autoregressive, Model, Vanilla
 from ddrs.model.weights import load_model
 
 
 class TorchEngine:
-    def __init__(self, model: Model, strategy: Strategy) -> None:
+    def __init__(self, model: Model, strategy: Strategy, others: Sequence[Model] = ()) -> None:
+        """`others` are the models of the strategy's ensemble."""
         self._model, self._strategy = model, strategy
+        if writers := [one for one in (model, *others) if isinstance(one, Autoregressive)]:
+            self._writer = make_writer(writers, strategy.choice)
         self._forward: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]] = model
         self._lock = Lock()  # one batch already takes every thread, or a graph's buffers
 
@@ -32,9 +37,13 @@ class TorchEngine:
         cls, folder: Path, strategy: Strategy, backend: Backend, threads: int
     ) -> "TorchEngine":
         torch.set_num_threads(threads)
-        model = load_model(folder).to(backend.device, getattr(torch, backend.precision)).eval()
-        engine = cls(model, strategy)
-        if backend.device == "cuda" and isinstance(model, CTC):
+        model, *others = (
+            load_model(one).to(backend.device, getattr(torch, backend.precision)).eval()
+            for one in (folder, *strategy.ensemble)
+        )
+        engine = cls(model, strategy, others)
+        # A graph would freeze whatever a user's code decides in Python.
+        if backend.device == "cuda" and isinstance(model, CTC) and not model.blueprint.plugin:
             engine._forward = Graphed(model)
         return engine
 
@@ -63,7 +72,10 @@ class TorchEngine:
             if isinstance(self._model, CTC):
                 hidden, frames = self._forward(source, lengths)
                 return greedy_search(hidden, self._model.output_weight, frames, allowed)
-            return beam_search(self._model, source, lengths, self._strategy.decoding, allowed)
+            decoding, choice = self._strategy.decoding, self._strategy.choice
+            if isinstance(self._model, Vanilla):
+                return length_search(self._model, source, lengths, decoding.beam, allowed)
+            return beam_search(self._writer, source, lengths, decoding, allowed, choice)
 
     def _inputs(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor | None]:
         device, width = self._model.output_weight.device, max(map(len, batch))

@@ -1,0 +1,77 @@
+"""Table 1 of Shao et al.: what k references cost a forward and a backward pass, against one."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ddrs.corpus.store import Corpus
+from ddrs.corpus.subwords import load_subwords
+from ddrs.experiment.schema.models import Architecture, SelectionLoss, Training
+from ddrs.experiment.steps.models import CrossEntropy, Selection
+from ddrs.jobs.allocation import MICRO_BATCH_TOKENS
+from ddrs.model.folder import Blueprint
+from ddrs.model.transformer import Model, build_model
+from ddrs.train.batches import Batch, Batches
+from ddrs.train.hardware import has_bfloat16, tune_process
+from ddrs.train.likelihood import teacher_forcing
+from ddrs.train.objectives import reference_selection
+
+BATCHES, ROUNDS = 3, 3  # and a round to warm up
+
+
+def measure_cost(
+    corpus: Path, architecture: Architecture, training: Training, device: torch.device | str
+) -> dict[str, float]:
+    """Each pass's time over its time with the first reference alone: a median, of random weights.
+
+    The fused projection does its share of the backward pass within the forward one.
+    """
+    tune_process()
+    device, sentences = torch.device(device), Corpus(corpus)
+    blueprint = Blueprint(
+        architecture=architecture,
+        vocabulary=len(load_subwords(corpus).symbols),
+        max_length=sentences.max_length,
+    )
+    if blueprint.plugin:  # no table compares these, and their code is not at hand
+        copying = architecture.model_copy(update={"decoder_input": "copy"})
+        blueprint = blueprint.model_copy(update={"architecture": copying})
+    torch.manual_seed(training.seed)
+    model = build_model(blueprint, training.dropout).to(device)
+    mixed = training.precision == "mixed" and has_bfloat16(device)
+
+    batches, ratios = Batches(sentences, training.tokens_per_update, training.seed), []
+    for update in range(1, BATCHES + 1):
+        batch = next(batches.micro_batches(batches.buckets(update)[0], MICRO_BATCH_TOKENS, device))
+        lengths = batch.lengths[:, :1]
+        first = batch.references[:, :1, : max(1, int(lengths.max()))]
+        single = replace(batch, references=first, lengths=lengths)
+        cases: list[tuple[SelectionLoss, Batch]] = [("sum", single), ("max", batch), ("sum", batch)]
+        rounds = [[_seconds(model, *case, mixed) for case in cases] for _ in range(1 + ROUNDS)]
+        ratios += [times[1:] / times[0] for times in np.array(rounds[1:])]
+    names = ["max_forward", "max_backward", "sum_forward", "sum_backward"]
+    return dict(zip(names, np.median(ratios, 0).flatten().tolist(), strict=True))
+
+
+def _seconds(model: Model, loss: SelectionLoss, batch: Batch, mixed: bool) -> tuple[float, float]:
+    device = batch.source.device
+
+    def now() -> float:
+        if device.type == "cuda":
+            torch.cuda.synchronize(device)
+        return time.perf_counter()
+
+    model.zero_grad()
+    start = now()
+    with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+        if model.blueprint.architecture.kind == "ctc":
+            outcome = reference_selection(Selection(kind="selection", loss=loss), model, batch, 0)
+        else:
+            settings = CrossEntropy(kind="cross_entropy", label_smoothing=0, loss=loss)
+            outcome = teacher_forcing(settings, model, batch, 0)
+    middle = now()
+    outcome.loss.backward()
+    return middle - start, now() - middle

@@ -7,7 +7,7 @@ from ddrs.corpus.symbols import BEGIN
 from ddrs.experiment.config import load_experiment
 from ddrs.model.dropout import Dropout
 from ddrs.model.folder import Blueprint
-from ddrs.model.layers import Layer, Memory, attend, padding_mask
+from ddrs.model.layers import Layer, Memory, padding_mask
 from ddrs.model.transformer import build_model
 from tests.plain import padded, random_model
 
@@ -78,7 +78,7 @@ def test_attention_in_bfloat16_equals_torchs_in_float32(causal):
     inputs = torch.randn(3, 2, 2, 5, 8).bfloat16()
     mask = None if causal else padding_mask(torch.tensor([5, 2]), 5)
     found, expected = (
-        attend(q, Memory(k, v, mask), causal) for q, k, v in (inputs, inputs.float())
+        Memory(k, v, mask).attend(q, causal) for q, k, v in (inputs, inputs.float())
     )
     assert_close(found.float(), expected, atol=0.02, rtol=0.02)
 

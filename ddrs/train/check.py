@@ -54,7 +54,7 @@ def _disk(plan: Plan, results: Path) -> str:
     steps = [folder.read() for folder in folders if folder.is_ordered()]
     subwords = (x.subwords for x in steps if isinstance(x, PrepareStep))
     sizes = (x for x in subwords if not isinstance(x, str))  # the rest are another step's
-    vocabulary = max((x.merges if x.kind == "moses-bpe" else x.size for x in sizes), default=0)
+    vocabulary = max((x.size if x.kind == "sentencepiece" else x.merges for x in sizes), default=0)
     needed = sum(_bytes(step, vocabulary) for step in steps if isinstance(step, TrainStep))
     free = shutil.disk_usage(results).free
     found = f"{size_text(free)} free, and checkpoints and models will take {size_text(needed)}"

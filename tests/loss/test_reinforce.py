@@ -5,7 +5,15 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from ddrs.loss.reinforce import best_sample, leave_one_out, max_reward, rl_loss, sample
+from ddrs.loss.reinforce import (
+    average_reward,
+    best_sample,
+    leave_one_out,
+    max_reward,
+    random_reference,
+    rl_loss,
+    sample,
+)
 from tests import plain
 
 
@@ -64,3 +72,17 @@ def test_all_blank_samples_teach_nothing(estimator):
 def test_the_reward_is_that_of_the_best_reference_that_is_there():
     rewards = torch.tensor([[[0.25, 0.5, 1], [0.75, 0, 1]]])
     assert max_reward(rewards, torch.tensor([[3, 2, -1]])).tolist() == [[0.5, 0.75]]
+
+
+def test_rewards_may_be_negative_and_a_sentence_without_references_earns_nothing():
+    rewards = torch.tensor([[[-1, 9, -0.5]], [[9, 9, 9]]])
+    lengths = torch.tensor([[3, -1, 0], [-1, -1, -1]])
+    assert max_reward(rewards, lengths).tolist() == [[-0.5], [0]]
+    assert average_reward(rewards, lengths).tolist() == [[-0.75], [0]]
+
+
+def test_a_random_reference_is_any_one_of_those_that_are_there():
+    drawn = random_reference(torch.tensor([[3, -1, 0], [-1, -1, -1]]).repeat(400, 1))
+    rows, counts = drawn.unique(dim=0, return_counts=True)
+    assert rows.tolist() == [[-1, -1, -1], [-1, -1, 0], [3, -1, -1]]
+    assert counts.tolist() == pytest.approx([400, 200, 200], abs=30)

@@ -2,8 +2,9 @@ import pytest
 import sacrebleu
 
 from ddrs import UserError
+from ddrs.metrics import needs
 from ddrs.metrics.diversity import pairwise_bleu, reference_bleu
-from ddrs.metrics.scores import bleu, chrf, tokenised_bleu
+from ddrs.metrics.scores import bleu, bleu_against, chrf, tokenised_bleu
 
 OUTPUT = ["Der Hund läuft über die Wiese.", "Wir gehen morgen nach Hause.", "Es regnet heute."]
 FIRST = ["Der Hund rennt über die Wiese.", "Morgen gehen wir nach Hause.", "Heute regnet es."]
@@ -42,3 +43,64 @@ def test_equations_5_and_6():
     assert rfb == pytest.approx((one(OUTPUT, SECOND) + one(FIRST, SECOND)) / 2)
     pwb = pairwise_bleu([OUTPUT, SECOND, OUTPUT], "de").value
     assert pwb == pytest.approx((2 * 100 + 2 * one(OUTPUT, SECOND) + 2 * one(SECOND, OUTPUT)) / 6)
+
+
+@pytest.mark.parametrize(
+    ("codes", "name"),
+    [
+        ("zh ZH zh-TW zho_Hans cmn yue", "zh"),
+        ("ja ja_JP JPN", "ja-mecab"),
+        ("ko ko-KR kor_Hang", "ko-mecab"),
+        ("th tha km lo my bo", "char"),
+        ("de no kok jav zh-Latn", "13a"),
+    ],
+)
+def test_a_language_has_its_tokeniser_however_it_is_written(codes, name):
+    assert {needs.tokeniser(code) for code in codes.split()} == {name}
+
+
+@pytest.mark.parametrize(
+    ("language", "output", "reference"),
+    [
+        ("zh", "我们明天早上回家", "我们明天早上回去"),
+        ("th", "วันนี้ฝนตกมาก", "วันนี้ฝนตกหนัก"),
+        ("ja", "私は明日の朝に家へ帰ります", "私は明日の朝に家へ行きます"),
+        ("ko", "우리는 내일 아침에 집에 간다", "우리는 내일 아침에 학교에 간다"),
+    ],
+    ids=["zh", "th", "ja", "ko"],
+)
+def test_words_are_found_where_spaces_do_not_show_them(language, output, reference):
+    if missing := needs.lacking_tokeniser(language):
+        pytest.skip(missing)
+    found = bleu([output], [[reference]], language.upper())
+    expected = sacrebleu.corpus_bleu([output], [[reference]], tokenize=needs.tokeniser(language))
+    assert found.value == expected.score > bleu([output], [[reference]]).value
+    assert bleu_against([[reference]], language)([output]) == found.value
+    assert reference_bleu([[output]], [reference], language) == found
+
+
+def test_without_mecab_there_is_a_cure_and_no_other_score(monkeypatch):
+    monkeypatch.setattr(needs, "find_spec", lambda name: None)
+    assert needs.lacking_tokeniser("zh") is None
+    with pytest.raises(UserError, match=r"pip install 'sacrebleu\[ja\]'"):
+        bleu(OUTPUT, [FIRST], "ja")
+
+
+def test_case_can_be_ignored_and_the_signature_says_so():
+    lower = [line.lower() for line in FIRST]
+    for score in (
+        bleu(lower, [FIRST], lowercase=True),
+        chrf(lower, [FIRST], lowercase=True),
+        tokenised_bleu(lower, [FIRST], "de-AT", split_compounds=True, lowercase=True),
+    ):
+        assert score.value == pytest.approx(100)
+        assert "case:lc" in score.signature
+    assert bleu_against([FIRST], lowercase=True)(lower) == pytest.approx(100)
+
+
+def test_an_empty_line_of_a_further_reference_does_not_lift_the_brevity_penalty():
+    output, references = ["a b c d"], [["a b c d e f g h i"], [" "]]
+    alone = bleu(output, references[:1]).value
+    assert alone < 30
+    assert bleu(output, references).value == bleu_against(references)(output) == alone
+    assert tokenised_bleu(output, references, "en", split_compounds=False).value == alone

@@ -1,0 +1,44 @@
+import pytest
+
+from ddrs import UserError
+from ddrs.metrics.faults import count_faults
+
+URL = "https://example.org/a_b?c=d"
+CASES = [  # of a count, source, output, reference and the count's value
+    ("repeated_tokens", "a dog", "Ein ein Hund Hund Hund , ,", "ein Hund", 4),
+    ("repeated_tokens", "who the", "die die Frau sah...", "Leute, die die Frau sahen", 0),
+    ("repeated_tokens", "thanks, all", "谢谢大大家", "谢谢大家", 1),
+    ("broken_subwords", "Smith plays", "Smith spieltelt spieltspielt", "Er spielt", 2),
+    ("broken_subwords", "a garden house", "ein Gartenhaus", "ein Haus im Garten", 0),
+    ("broken_subwords", "a house", "ein@@ Haus <unk>", "ein Haus", 2),
+    ("broken_subwords", "a @@ b", "a @@ b", "a b", 0),
+    ("broken_subwords", "hello", "您好", "你好", 0),
+    ("lost_numbers", "1,000.5 kg", "1.000,5 kg", "1\u202f000,50 kg", 0),
+    ("lost_numbers", "1,000.5 kg", "1.000 kg", "1000,5 kg", 1),
+    ("lost_numbers", "3.5 and 7, 7", "35 und 7", "3,5 und 7, 7", 2),
+    ("lost_numbers", "at 5 pm", "um 17 Uhr", "um 17 Uhr", 0),
+    ("lost_numbers", "in 2019", "\u0662\u0660\u0661\u0669", "2019", 0),
+    ("lost_urls", f"See {URL}.", f"Siehe ({URL})", f"Siehe {URL}", 0),
+    ("lost_urls", f"See {URL}.", "Siehe https://example.org/a", f"Siehe {URL}", 1),
+    ("length_ratio", "", "a b c", "abcd", 0.75),
+    ("length_ratio", "", "", "", 0),
+]
+
+
+@pytest.mark.parametrize("case", CASES, ids=[f"{x[0]}-{i}" for i, x in enumerate(CASES)])
+def test_faults_are_counted_and_sound_text_is_not(case):
+    name, source, output, reference, expected = case
+    found = count_faults([source], [output], [[reference], [""]])
+    assert found[name] == expected
+    assert found[f"{name}_signature"]
+
+
+def test_a_word_of_the_training_text_is_not_broken():
+    texts = ["a dog"], ["ein Köter"], [["ein Hund"]]
+    assert count_faults(*texts)["broken_subwords"] == 1
+    assert count_faults(*texts, known_words={"köter"})["broken_subwords"] == 0
+
+
+def test_sources_must_be_aligned():
+    with pytest.raises(UserError, match="1 translations but 2 sources"):
+        count_faults(["a", "b"], ["a"], [["a"]])

@@ -5,7 +5,8 @@ dependencies:
   - pip
   - pip:
       - pytorch-lightning==2.6.6
-      - setuptools<81  # the last with pkg_resources, which COMET imports
+      - sentencepiece==0.2.1  # later ones need a protobuf that COMET forbids
+      - setuptools<81  # with pkg_resources, which COMET imports
       - torch==2.13.0
       - transformers==4.57.6
       - unbabel-comet==2.2.7

@@ -35,7 +35,8 @@ def count_faults(
     def known(word: str) -> bool:
         return word in seen or (known_words is not None and word in known_words)
 
-    unknown = sum(not _is_sound(word, known) for row in rows for word in words(row[1]))
+    written = (word for row in rows for word in words(_MARKS.sub(" ", row[1])))
+    unknown = sum(not _is_sound(word, known) for word in written)
     texts = "the test set" if known_words is None else "the test set or the training text"
     kept = "of the source that a reference keeps and the output does not"
     scores = {

@@ -1,0 +1,98 @@
+# The variants that every experiment has, beside teacher-1 to teacher-k. `x2` is twice the
+# config's own value, which makes Transformer-big of Transformer-base.
+
+ctc: &ctc {max_references: 1, finetune: &no-rl {objective: none}}
+ddrs-no-rl: {finetune: *no-rl}
+ddrs: {}
+ddrs-beam-lm: {student: &beam-lm {decoding: {beam: 20}, lm: {}}}
+ddrs-fast:
+  student:
+    model: &fast {decoder_layers: 1, frames_per_token: 2, activation: relu}
+    shortlist: {}
+at-fast:
+  student: {model: {<<: *fast, kind: autoregressive}, loss: sum, shortlist: {}, lm: null}
+  finetune: *no-rl
+teacher-greedy: {role: teacher, teacher: {decoding: &greedy {beam: 1}}}
+
+# Shao et al. (2022), Tables 2 and 4.
+at-ensemble: {references: {ensemble: 3}, student: &at {like: teacher}, finetune: *no-rl}
+ctc-ensemble: {references: {ensemble: 3}, finetune: *no-rl}
+
+# Table 3.
+teacher-big:
+  role: teacher
+  teacher: &big {model: &wide {width: x2, heads: x2, feedforward: x2}}
+  references: {teachers: 1}
+teacher-big-r2l: {role: teacher, teacher: *big, references: {teachers: 1, right_to_left: true}}
+ddrs-base-of-big: &of-big
+  teacher: *big
+  references: [{teachers: 3}, {teachers: 3, right_to_left: true}]
+ddrs-base-of-big-beam-lm: {<<: *of-big, student: *beam-lm}
+ddrs-big: {<<: *of-big, student: *big}
+ddrs-big-beam-lm: {<<: *of-big, student: {<<: [*big, *beam-lm]}}
+
+# Table 5.
+l-sum: {student: {loss: sum}, finetune: *no-rl}
+l-mid: {student: {loss: mid}, finetune: *no-rl}
+l-max: {student: {loss: max}, finetune: *no-rl}
+lambda-0: {student: {loss: annealed, first_stage: 0}, finetune: *no-rl}
+lambda-1of3: {student: {loss: annealed, first_stage: 1/3}, finetune: *no-rl}
+lambda-1: {student: {loss: annealed, first_stage: 1}, finetune: *no-rl}
+reward-random: {finetune: {reference: random}}
+reward-average: {finetune: {reference: average}}
+
+# Tables 6 and 1.
+at-ce: {<<: *ctc, student: *at}
+at-sum: {student: {<<: *at, loss: sum}, finetune: *no-rl}
+at-mid: {student: {<<: *at, loss: mid}, finetune: *no-rl}
+at-max: {student: {<<: *at, loss: max}, finetune: *no-rl}
+vanilla: {student: {model: {kind: vanilla}, decoding: *greedy, lm: null}, finetune: *no-rl}
+
+# Figure 2 and Table 7.
+beam: {references: {beam: 3}}
+diverse-beam: {references: {diverse_beam: 3}}
+hard-moe: {references: {hard_moe: 3}}
+head-sampling: {references: {head_sampling: 3}}
+concrete-dropout: {references: {concrete_dropout: 3}}
+seeddiv-es: {references: {teachers: 3, early_stop: true}}
+
+# Table 8.
+ctc-rl-bleu: {max_references: 1, finetune: {objective: rl, reward: bleu}}
+ctc-rl-gleu: {max_references: 1, finetune: {objective: rl, reward: gleu}}
+ctc-rl-chrf: {max_references: 1, finetune: {objective: rl, reward: chrf}}
+ctc-rl-meteor: {max_references: 1, finetune: {objective: rl, reward: meteor}}
+ctc-rl-bertscore: {max_references: 1, finetune: {objective: rl, reward: bertscore}}
+ctc-rl-bleurt: {max_references: 1, finetune: {objective: rl, reward: bleurt}}
+
+# Table 9.
+k-1: {references: {teachers: 1}}
+k-2: {references: {teachers: 2}}
+k-3: {references: {teachers: 3}}
+k-5: {references: {teachers: 5}}
+k-8: {references: {teachers: 8}}
+
+# Table 10.
+ctc-batch-x2: {<<: *ctc, student: {training: {tokens_per_update: x2}}}
+ctc-batch-x4: {<<: *ctc, student: {training: {tokens_per_update: x4}}}
+
+# Helcl et al. (2022), section 4.
+ar-large: {role: teacher, teacher: {<<: *big, decoding: *greedy}, references: {teachers: 1}}
+ar-large-beam: {role: teacher, teacher: *big, references: {teachers: 1}}
+ar-large-ensemble: {role: teacher, teacher: *big, references: {ensemble: 4}}
+ar-base-beam: &ar-base
+  role: teacher
+  references: {teachers: 1}
+  filter: {keep: 0}
+  back_translation: {ensemble: 0}
+ar-base: {<<: *ar-base, teacher: {decoding: *greedy}}
+ar-student:
+  <<: &distilled {teacher: *big, references: {ensemble: 4}, finetune: *no-rl}
+  student: {<<: *at, decoding: *greedy}
+nar-base:
+  <<: *distilled
+  student:
+    model: &split {decoder_input: split, frames_per_token: 3, encoder_layers: 6, decoder_layers: 6}
+nar-large: {<<: *distilled, student: {model: {<<: [*split, *wide]}}}
+nar-small: {<<: *distilled, student: {model: {<<: *split, encoder_layers: 3, decoder_layers: 3}}}
+nar-micro: {<<: *distilled, student: {model: {<<: *split, encoder_layers: 2, decoder_layers: 2}}}
+nar-tiny: {<<: *distilled, student: {model: {<<: *split, encoder_layers: 1, decoder_layers: 1}}}

@@ -1,0 +1,99 @@
+"""What a config names outside itself, pinned by checksums and by paths from a step's folder."""
+
+import os
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ddrs.errors import UserError
+from ddrs.experiment.checksums import Checksums
+from ddrs.experiment.config import Experiment, stored_architecture
+from ddrs.experiment.results import step_folder
+from ddrs.experiment.schema.base import File
+from ddrs.experiment.schema.models import PLUGIN, Architecture
+from ddrs.experiment.schema.reading import Lines, Text
+from ddrs.experiment.steps.base import Command
+from ddrs.experiment.steps.corpora import DownloadStep
+from ddrs.experiment.steps.models import AdoptStep, Plugin
+from ddrs.experiment.subject import Add
+from ddrs.files import visible_files
+
+Key = str | int
+Value = TypeVar("Value")
+Readable = TypeVar("Readable", bound=Lines)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`keys` say where the variant's settings name a thing, for an error to tell."""
+
+    experiment: Experiment
+    results: Path
+    checksums: Checksums
+    add: Add
+    variant: str = ""
+    known: dict[Hashable, Any] = field(default_factory=dict)  # shared by all variants
+
+    def once(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        """Most variants share most of their steps, and each takes time to name."""
+        if key not in self.known:
+            self.known[key] = make()
+        return self.known[key]
+
+    def error(self, problem: str, *keys: Key) -> UserError:
+        return self.experiment.document.error(self.experiment.place(self.variant, *keys), problem)
+
+    def file(self, file: File, *keys: Key) -> File:
+        given = file.sha256 and file.sha256.lower()
+        if file.path is None:
+            return file.model_copy(update={"sha256": given})
+        path = self.experiment.document.path_to(file.path)
+        if not path.is_file():
+            raise self.error(f"there is no file {path} (paths start at the config)", *keys)
+        checksum = self.checksums.of(path)
+        if given not in (None, checksum):
+            raise self.error(f"{path} has the checksum {checksum}, not {given}", *keys)
+        return file.model_copy(update={"path": self._from_a_step(path), "sha256": checksum})
+
+    def download(self, file: File | None) -> str | None:
+        return self.add(DownloadStep(kind="download", file=file)) if file and file.url else None
+
+    def text(self, text: Readable, *keys: Key) -> Readable:
+        pinned: dict[str, Any] = {"file": text.file and self.file(text.file, *keys)}
+        if isinstance(text, Text):
+            pinned["source"] = text.source and self.file(text.source, *keys, "source")
+            pinned["target"] = [self.file(file, *keys, "target") for file in text.target]
+            pinned["noisy"] = False  # which is for the prepare step to know
+        return text.model_copy(update=pinned)
+
+    def plugin(self, setting: str, *keys: Key) -> Plugin | None:
+        match = PLUGIN.fullmatch(setting)
+        return match and Plugin(file=self.file(File(path=match["file"]), *keys), name=match["name"])
+
+    def command(self, command: str) -> Command:
+        directory = self._from_a_step(self.experiment.document.path_to("."))
+        return Command(command=command, directory=directory)
+
+    def folder(self, name: str) -> tuple[str, dict[str, str]]:
+        """A folder's path and its files' checksums. Any other name stays as it is."""
+        path = self.experiment.document.path_to(name)
+        if not path.is_dir():
+            return name, {}
+        files = sorted(visible_files(path))
+        return self._from_a_step(path), {file.name: self.checksums.of(file) for file in files}
+
+    def architecture(self, folder: str, *keys: Key) -> Architecture:
+        place = self.experiment.place(self.variant, *keys)
+        return stored_architecture(self.experiment.document, folder, place)
+
+    def model(self, folder: str, languages: tuple[str, str], key: str) -> str:
+        """The step that adopts a model folder, which `references` or `init_from` names."""
+        self.architecture(folder, key)
+        path, files = self.folder(folder)
+        use: Any = "start" if key == "init_from" else "teacher"
+        step = AdoptStep(kind="adopt", path=path, files=files, languages=languages, use=use)
+        return self.add(step)
+
+    def _from_a_step(self, path: Path) -> str:
+        return os.path.relpath(path, step_folder(self.results, "any").path.resolve())

@@ -1,0 +1,87 @@
+"""The steps that every trained model and every model-made corpus is planned with."""
+
+from typing import Any
+
+from ddrs.experiment.planning.inputs import Inputs
+from ddrs.experiment.planning.texts import Texts
+from ddrs.experiment.schema.models import Decoding, Role, Student, Teacher
+from ddrs.experiment.steps.base import Command, Decoder
+from ddrs.experiment.steps.corpora import JoinStep, TranslateStep
+from ddrs.experiment.steps.models import CrossEntropy, Objective, Selection, TrainStep
+
+
+class Stages:
+    def __init__(self, inputs: Inputs, texts: Texts) -> None:
+        self._inputs, self._texts = inputs, texts
+
+    def train(self, name: str, role: Role, corpus: str, backward: bool = False, **rest: Any) -> str:
+        """A model from scratch, or from the first folder of `init_from` that has its shape."""
+        texts, model, key = self._texts, role.model, "teacher" if name == "teacher" else "student"
+        start = next((x for shape, x in texts.starts if shape == model and not backward), None)
+        valid, plugin = texts.valid, None
+        if backward:
+            valid = self._inputs.add(JoinStep(kind="join", texts=[valid], backward=True))
+        if model.kind == "ctc" and not start:
+            plugin = self._inputs.plugin(model.decoder_input, key, "model", "decoder_input")
+        if plugin:
+            model = model.model_copy(update={"decoder_input": f"decoder_input.py:{plugin.name}"})
+        step = {
+            "kind": "train",
+            "role": name,
+            "corpus": corpus,
+            "start": start,
+            "model": model,
+            "decoder_input": plugin,
+            "training": role.training,
+            "valid": valid,
+            "after": list(texts.tests.values()),
+        }
+        return self._inputs.add(TrainStep.model_validate(step | rest))
+
+    def teacher(self, teacher: Teacher, corpus: str, seed: int, backward: bool = False) -> str:
+        training = teacher.training.model_copy(update={"seed": seed})
+        return self._inputs.once(
+            ("teacher", teacher, corpus, seed, backward, self._texts),
+            lambda: self.train(
+                "teacher",
+                teacher,
+                corpus,
+                backward,
+                training=training,
+                objective=self.objective(teacher, references=1),
+                backend=teacher.backend,
+            ),
+        )
+
+    def objective(self, role: Role, references: int | None) -> Objective:
+        """The role's loss, without the settings that cannot bear on it."""
+        combined: dict[str, Any] = {"loss": "sum"}
+        if isinstance(role, Student):
+            if plugin := self._inputs.plugin(role.loss, "student", "loss"):
+                return plugin
+            if references != 1:
+                first_stage = role.first_stage if role.loss == "annealed" else None
+                combined = {"loss": role.loss, "first_stage": first_stage}
+        if role.model.kind == "ctc":
+            return Selection(kind="selection", **combined)
+        return CrossEntropy(kind="cross_entropy", label_smoothing=role.label_smoothing, **combined)
+
+    def shards(
+        self, corpus: str, decoder: Decoder | Command, count: int, backend: Any = "ddrs"
+    ) -> list[str]:
+        if isinstance(decoder, Command) or decoder.ensemble or decoder.choice:
+            backend = "ddrs"
+        whole = TranslateStep(
+            kind="translate", corpus=corpus, decoder=decoder, shard=0, shards=count, backend=backend
+        )
+        return self._inputs.once(
+            whole.name,
+            lambda: [self._inputs.add(whole.model_copy(update={"shard": i})) for i in range(count)],
+        )
+
+
+def decoder_of(role: Role, model: str, *ensemble: str) -> Decoder:
+    decoding = role.decoding
+    if role.model.kind != "autoregressive":
+        decoding = Decoding(beam=decoding.beam)
+    return Decoder(model=model, decoding=decoding, ensemble=list(ensemble))

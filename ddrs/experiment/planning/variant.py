@@ -1,0 +1,182 @@
+"""The steps of one variant: its teachers, their references, and its student."""
+
+from dataclasses import replace
+from typing import Any
+
+from ddrs.experiment.planning.corpora import Corpora
+from ddrs.experiment.planning.inputs import Inputs
+from ddrs.experiment.planning.stages import Stages, decoder_of
+from ddrs.experiment.planning.texts import Texts
+from ddrs.experiment.schema.reading import Lines
+from ddrs.experiment.schema.system import System, Translation
+from ddrs.experiment.steps.base import Choice, Command, Decoder, Given
+from ddrs.experiment.steps.corpora import LinesStep, MergeStep, Origin
+from ddrs.experiment.steps.models import EquipStep, LMStep, LMUse, Reinforce, ShortlistStep
+from ddrs.experiment.subject import Subject
+from ddrs.metrics.needs import lacking
+
+
+class Variant:
+    def __init__(self, inputs: Inputs, system: System) -> None:
+        self._inputs, self._system, self._add = inputs, system, inputs.add
+        self._texts = texts = inputs.once(
+            system.model_dump_json(include={"data", "init_from"}),
+            lambda: Texts(inputs, system.data, system.init_from),
+        )
+        self._stages = Stages(inputs, texts)
+
+    def subject(self) -> Subject:
+        system, texts = self._system, self._texts
+        subject = Subject(system, texts.valid, texts.tests, prepared=texts.prepared)
+        if system.command:
+            return replace(subject, decoder=self._inputs.command(system.command))
+        if system.outputs:
+            return replace(subject, outputs=self._outputs())
+
+        self._corpora = corpora = self._inputs.once(
+            (texts, system.filter, system.back_translation),
+            lambda: Corpora(system, texts.prepared, self._stages, self._add),
+        )
+        if corpora.parallel != texts.prepared["parallel"]:
+            subject = replace(subject, filtered=corpora.parallel)
+        if system.role == "teacher":
+            return self._first_teacher(subject)
+        if problem := self._lacking():
+            return replace(subject, lacking=problem)
+        return self._student(self._distilled(subject))
+
+    def _outputs(self) -> dict[str, Given]:
+        sets = ["valid", *self._texts.tests]
+        for name in self._system.outputs.keys() - sets:
+            problem = f"no set is called `{name}`; choose from {', '.join(sets)}"
+            raise self._inputs.error(problem, "outputs", name)
+        return {name: self._given(x, "outputs", name) for name, x in self._system.outputs.items()}
+
+    def _given(self, lines: Lines, *keys: str) -> Given:
+        pinned, language = self._inputs.text(lines, *keys), self._system.data.target_language
+        return Given(lines=self._add(LinesStep(kind="lines", lines=pinned, language=language)))
+
+    def _first_teacher(self, subject: Subject) -> Subject:
+        found = (one for one in self._system.translations if one.seeds or one.source.model)
+        one = next(found, self._system.default_translation)
+        decoder = self._origin(one)
+        assert isinstance(decoder, Decoder)
+        subject = replace(subject, decoder=decoder, references=1, teachers=[decoder])
+        if not one.seeds:
+            return subject
+        corpus = self._corpora.for_teachers
+        return replace(subject, updates=one.updates, training=decoder.needs, corpus=corpus)
+
+    def _origin(self, one: Translation) -> Origin:
+        source, teacher = one.source, self._system.teacher
+        if source.human:
+            return "human"
+        if source.translations:
+            return self._given(source.translations, "references")
+        if source.command:
+            return self._inputs.command(source.command)
+        if source.model:
+            model = self._inputs.model(source.model, self._system.data.languages, "references")
+            return Decoder(model=model, decoding=teacher.decoding)
+
+        teacher = teacher.model_copy(
+            update={
+                "model": teacher.model.model_copy(update=source.architecture),
+                "training": teacher.training.model_copy(update={"updates": one.updates}),
+            }
+        )
+        corpus = self._corpora.for_teachers
+        decoder = decoder_of(teacher, *(self._stages.teacher(teacher, corpus, x) for x in one.seeds))
+        if source.teachers or source.ensemble:
+            return decoder
+        method: Any = source.origin
+        strength = source.strength if source.diverse_beam else None
+        choice = Choice(method=method, index=one.index, count=source.count, strength=strength)
+        return decoder.model_copy(update={"choice": choice})
+
+    def _distilled(self, subject: Subject) -> Subject:
+        system, corpus = self._system, self._corpora.for_students
+        origins = [self._origin(one) for one in system.translations]
+        shards, jobs = [], []
+        for one, origin in zip(system.translations, origins, strict=True):
+            backend = system.teacher.backend if one.seeds else "ddrs"
+            own = []
+            if isinstance(origin, Decoder | Command):
+                own = self._stages.shards(corpus, origin, system.teacher.shards, backend)
+                jobs += origin.needs + own
+            shards.append(own)
+        teachers = [origin for origin in origins if isinstance(origin, Decoder | Command)]
+        counted = len(teachers) == len(origins)
+        most = None if counted else system.max_references
+        merged = self._add(
+            MergeStep(kind="merge", corpus=corpus, references=origins, shards=shards, most=most)
+        )
+        return replace(
+            subject,
+            corpus=merged,
+            teachers=teachers,
+            references=len(origins) if counted else 1 if most == 1 else None,
+            distillation=[*dict.fromkeys(jobs), merged],
+        )
+
+    def _lacking(self) -> str | None:
+        """What its reward needs and cannot have. It is an error if the config itself chose it."""
+        finetune, document = self._system.finetune, self._inputs.experiment.document
+        if finetune.objective != "rl":
+            return None
+        model = finetune.reward_model
+        if model and document.path_to(model).is_dir():
+            model = str(document.path_to(model))
+        problem = self._inputs.once((finetune.reward, model), lambda: lacking(finetune.reward, model))
+        chosen = document.has(("variants", self._inputs.variant, "finetune"))
+        if problem and (chosen or finetune == self._inputs.experiment.system.finetune):
+            raise self._inputs.error(problem, "finetune", "reward")
+        return problem
+
+    def _student(self, subject: Subject) -> Subject:
+        student, finetune, corpus = self._system.student, self._system.finetune, subject.corpus
+        assert corpus
+        objective = self._stages.objective(student, subject.references)
+        training = [self._stages.train("student", student, corpus, objective=objective)]
+        updates = student.training.updates
+        if finetune.objective == "rl":
+            updates += finetune.training.updates
+            settings = {"start": training[0], "training": finetune.training}
+            objective = self._reinforce(subject.references)
+            training.append(
+                self._stages.train("finetune", student, corpus, objective=objective, **settings)
+            )
+        model = self._equip(training[-1], corpus) if student.shortlist or student.lm else training[-1]
+        return replace(subject, decoder=decoder_of(student, model), updates=updates, training=training)
+
+    def _reinforce(self, references: int | None) -> Reinforce:
+        finetune, model, files = self._system.finetune, None, {}
+        if finetune.reward_model and finetune.reward in ("bertscore", "bleurt"):
+            model, files = self._inputs.folder(finetune.reward_model)
+        return Reinforce(
+            kind="reinforce",
+            samples=finetune.samples,
+            estimator=finetune.estimator,
+            reward=finetune.reward,
+            reward_model=model,
+            reward_files=files,
+            reference="max" if references == 1 else finetune.reference,
+        )
+
+    def _equip(self, model: str, distilled: str) -> str:
+        student, shortlist, use = self._system.student, None, None
+        if size := student.shortlist:
+            shortlist = self._add(ShortlistStep(kind="shortlist", corpus=distilled, shortlist=size))
+        if lm := student.lm:
+            arpa = lm.arpa and self._inputs.file(lm.arpa, "student", "lm", "arpa")
+            order, searched = None if arpa else lm.order, None in (lm.alpha, lm.beta)
+            corpus, download = self._corpora.parallel, self._inputs.download(arpa)
+            made = LMStep(kind="lm", corpus=corpus, order=order, arpa=arpa, download=download)
+            use = LMUse(
+                step=self._add(made),
+                alpha=lm.alpha,
+                beta=lm.beta,
+                valid=self._texts.valid if searched else None,
+                beam=student.decoding.beam if searched else None,
+            )
+        return self._add(EquipStep(kind="equip", model=model, shortlist=shortlist, lm=use))

@@ -12,7 +12,8 @@ from pathlib import Path
 import yaml
 
 from ddrs.cli import jobs
-from ddrs.experiment.config import load_experiment, overlay
+from ddrs.experiment.config import load_experiment
+from ddrs.experiment.layers import overlay
 from ddrs.experiment.plan import make_plan
 from ddrs.experiment.results import step_folder
 
@@ -30,6 +31,8 @@ MICRO = {
         "train": {"synthetic": 40},
         "valid": {"synthetic": 3},
         "test": {"held-out": {"synthetic": 4}},
+        "subwords": {"kind": "moses-bpe"},
+        "clean": {"max_ratio": None, "duplicates": False, "script": False, "overlap": False},
     },
     "teacher": {"model": SHAPE, "training": BRIEF | {"precision": "float32"}, "shards": 2},
     "student": {

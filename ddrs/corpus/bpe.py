@@ -1,6 +1,7 @@
-"""Moses tokens, then joint BPE."""
+"""Joint BPE, of Moses tokens or of text that is tokenised already."""
 
 import io
+import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import redirect_stderr
@@ -10,19 +11,43 @@ from pathlib import Path
 from subword_nmt.apply_bpe import BPE
 
 from ddrs.corpus.moses import Moses
+from ddrs.corpus.read import read_lines
+from ddrs.errors import UserError
 from ddrs.corpus.subwords import save_subwords
 from ddrs.corpus.symbols import SPECIALS, UNKNOWN
 
 CODES, VOCABULARY = "bpe.codes", "vocabulary.txt"
 # Ends every piece but a word's last. Moses splits `@@` and `<unk>`, so text cannot pass for either.
 JOINER = "@@"
+INNER_JOINER = re.compile(r"(?<=\S)@@ (?=\S)")
 CACHED_WORDS = 1 << 16
 
 
-class MosesBPE:
-    def __init__(self, codes: str, pieces: list[str], languages: tuple[str, str]) -> None:
+class Spaces:
+    """For tokenised text, which may be segmented too."""
+
+    GUARD = "\ue000"  # ends a word that would pass for a symbol
+
+    def tokenise(self, line: str) -> list[str]:
+        words = INNER_JOINER.sub("", line).split()
+        return [x + self.GUARD * (x in SPECIALS or x.endswith((JOINER, self.GUARD))) for x in words]
+
+    def detokenise(self, words: list[str]) -> str:
+        return " ".join(word.removesuffix(self.GUARD) for word in words)
+
+
+def tokenisers(kind: str, languages: tuple[str, str]) -> list[Moses | Spaces]:
+    return [Moses(language) if kind == "moses-bpe" else Spaces() for language in languages]
+
+
+class BytePairs:
+    lowercase = False
+
+    def __init__(
+        self, codes: str, pieces: list[str], languages: tuple[str, str], kind: str
+    ) -> None:
         self.languages, self.symbols = languages, [*SPECIALS, *pieces]
-        self._source, self._target = map(Moses, languages)
+        self._kind, (self._source, self._target) = kind, tokenisers(kind, languages)
         self._codes = codes
         self._ids = {piece: i for i, piece in enumerate(pieces, len(SPECIALS))}
         spelt = (p.removesuffix(JOINER) if p.endswith(JOINER) else p + " " for p in pieces)
@@ -33,20 +58,11 @@ class MosesBPE:
 
     @classmethod
     def learn(
-        cls, pairs: Iterable[tuple[str, ...]], merges: int, languages: tuple[str, str]
-    ) -> "MosesBPE":
-        """Learn one set of codes and one vocabulary from the words of both languages."""
-        from subword_nmt.learn_bpe import learn_bpe
-
-        words: Counter[str] = Counter()
-        source, target = map(Moses, languages)
-        for pair in pairs:
-            words.update(source.tokenise(pair[0]) + target.tokenise(pair[1]))
-        codes = io.StringIO()
-        if any(len(word) > 1 for word in words):
-            with redirect_stderr(io.StringIO()):  # its progress bar
-                learn_bpe((f"{w} {n}" for w, n in words.items()), codes, merges, is_dict=True)
-        bpe = load_bpe(codes.getvalue(), None)
+        cls, words: Counter[str], codes: str | int, languages: tuple[str, str], kind: str
+    ) -> "BytePairs":
+        """One vocabulary for the words of both languages, by given codes or so many merges."""
+        codes = _learn_codes(words, codes) if isinstance(codes, int) else codes
+        bpe = load_bpe(codes, None)
         pieces: Counter[str] = Counter()
         for word, count in words.items():
             for piece in bpe.segment_tokens([word]):
@@ -54,18 +70,18 @@ class MosesBPE:
         # Every character in both forms, so that any new word in a known alphabet can be spelt.
         for character in {character for word in words for character in word}:
             pieces.update({character: 0, character + JOINER: 0})
-        return cls(codes.getvalue(), sorted(pieces, key=lambda p: (-pieces[p], p)), languages)
+        return cls(codes, sorted(pieces, key=lambda p: (-pieces[p], p)), languages, kind)
 
     @classmethod
-    def load(cls, folder: Path, languages: tuple[str, str]) -> "MosesBPE":
+    def load(cls, folder: Path, languages: tuple[str, str], kind: str) -> "BytePairs":
         codes = (folder / CODES).read_text(encoding="utf-8")
         pieces = (folder / VOCABULARY).read_text(encoding="utf-8").split()[len(SPECIALS) :]
-        return cls(codes, pieces, languages)
+        return cls(codes, pieces, languages, kind)
 
     def save(self, folder: Path) -> None:
         symbols = "".join(f"{symbol}\n" for symbol in self.symbols)
         files = {CODES: self._codes.encode(), VOCABULARY: symbols.encode()}
-        save_subwords(folder, "moses-bpe", self.languages, files)
+        save_subwords(folder, self._kind, self.languages, files)
 
     def encode(self, source: str) -> list[int]:
         return [i for word in self._source.tokenise(source) for i in self._word_ids(word)]
@@ -78,6 +94,28 @@ class MosesBPE:
 
     def _segment(self, word: str) -> list[int]:
         return [self._ids.get(piece, UNKNOWN) for piece in self._bpe.segment_tokens([word])]
+
+
+def _learn_codes(words: Counter[str], merges: int) -> str:
+    from subword_nmt.learn_bpe import learn_bpe
+
+    codes = io.StringIO()
+    if any(len(word) > 1 for word in words):
+        with redirect_stderr(io.StringIO()):  # its progress bar
+            learn_bpe((f"{w} {n}" for w, n in words.items()), codes, merges, is_dict=True)
+    return codes.getvalue()
+
+
+def read_codes(path: Path) -> str:
+    """subword-nmt's codes. fastBPE's, which have counts and no version, become such."""
+    rows = [(n, line.strip(" ").split(" ")) for n, line in enumerate(read_lines(path), 1) if line]
+    version = "0.2" if rows and len(rows[0][1]) == 3 else "0.1"
+    if rows and rows[0][1][0] == "#version:":
+        version = rows.pop(0)[1][-1]
+    for number, row in rows:
+        if len(row) != 2 and not (len(row) == 3 and row[2].isdigit()):
+            raise UserError(f"{path}, line {number}: BPE codes have two pieces on each line")
+    return "".join([f"#version: {version}\n", *(f"{row[0]} {row[1]}\n" for _, row in rows)])
 
 
 class _Forgetful(dict[str, object]):

@@ -23,6 +23,8 @@ ESCAPES = ("&apos;", "&quot;", "&amp;")
 
 
 class Dictionaries:
+    lowercase = False
+
     def __init__(
         self, source: list[str], target: list[str], codes: str | None, languages: tuple[str, str]
     ) -> None:

@@ -12,12 +12,14 @@ from ddrs.corpus.symbols import BEGIN, BLANK, END, SPECIALS, UNKNOWN
 from ddrs.errors import UserError
 
 MODEL = "sentencepiece.model"
-MOST_LINES = 5_000_000  # to learn from, spread evenly over the corpus
+MOST_BYTES = 40_000_000  # to learn from, spread over the corpus; each takes about 25 of memory
 CONTROLS = re.compile(r"[\x00-\x1f]")  # are left to the bytes
 NOT_IN_A_LINE = re.compile(r"[\0\r\n]")
 
 
 class SentencePieces:
+    lowercase = False
+
     def __init__(self, model: bytes, languages: tuple[str, str]) -> None:
         self.languages, self._model = languages, model
         self._processor = SentencePieceProcessor(model_proto=model)

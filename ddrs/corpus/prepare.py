@@ -1,64 +1,129 @@
-"""The prepare step: learn subwords, filter by length, and store, all as a stream."""
+"""The prepare step: clean, learn subwords, filter by length, and store, all as a stream."""
 
 import logging
-from collections import Counter
-from collections.abc import Iterator
-from itertools import chain, islice
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
 
-from ddrs.corpus import pieces, store, text
-from ddrs.corpus.bpe import MosesBPE
-from ddrs.corpus.subwords import Subwords
+import numpy as np
+
+from ddrs.corpus import store, text
+from ddrs.corpus.chunks import Chunk, Workers, read_chunks
+from ddrs.corpus.clean import Verdict, Verdicts, judge_lengths, judge_text
+from ddrs.corpus.learn import learn_subwords
+from ddrs.corpus.look import Look
+from ddrs.corpus.store import Integers
+from ddrs.corpus.subwords import copy_subwords, load_subwords
 from ddrs.errors import UserError
 from ddrs.experiment.results import StepFolder
 from ddrs.experiment.schema.data import Clean
 from ddrs.experiment.steps.corpora import PrepareStep
+from ddrs.progress import Progress
 
 log = logging.getLogger(__name__)
 
 
-def prepare(step: PrepareStep, folder: StepFolder, output: Path) -> None:
-    def pairs() -> Iterator[tuple[str, ...]]:
-        return text.read_text(folder.output_of(step.text))
+def prepare(step: PrepareStep, folder: StepFolder, output: Path, cores: int) -> None:
+    texts = [_files(folder.output_of(name), bool(step.monolingual)) for name in step.texts]
+    with Workers(cores) as workers:
+        verdicts = judge_text(step, texts, [folder.output_of(x) for x in step.avoid], workers)
+        _require_some(verdicts)
+        if isinstance(step.subwords, str):
+            turned = step.monolingual == "target"
+            copy_subwords(folder.output_of(step.subwords), output, turned)
+        else:
+            learn_subwords(step, folder, texts, verdicts == Verdict.KEPT, workers).save(output)
+        with Progress(step.label, len(verdicts), folder.path) as progress:
+            look = _store(step, texts, verdicts, output, workers, progress)
+    _require_some(verdicts)
 
-    subwords: Subwords
-    languages = step.source_language, step.target_language
-    if step.subwords.kind == "moses-bpe":
-        subwords = MosesBPE.learn(pairs(), step.subwords.merges, languages)
-    else:
-        stride = 2 * sum(1 for _ in pairs()) // pieces.MOST_LINES + 1
-        lines = chain.from_iterable(islice(pairs(), 0, None, stride))
-        subwords = pieces.SentencePieces.learn(lines, step.subwords.size, languages)
-    subwords.save(output)
-
-    counts: Counter[str] = Counter()
-    with (
-        store.sentence_writer(output / store.SOURCE) as add_source,
-        store.sentence_writer(store.reference_stem(output, 0)) as add_target,
-        (output / text.SOURCE).open("wb") as kept,
-    ):
-        for source, target in pairs():
-            ids = subwords.encode(source), subwords.encode_target(target)
-            verdict = _verdict(len(ids[0]), len(ids[1]), step.clean)
-            counts[verdict] += 1
-            if verdict == "kept":
-                add_source(ids[0])
-                add_target(ids[1])
-                kept.write(f"{source}\n".encode())
-
-    summary = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
-    if not counts["kept"]:
-        raise UserError(f"the corpus is empty after filtering ({summary}): loosen data.clean")
-    store.describe_corpus(output, 1, step.clean.max_length, counts)
-    log.info("%s: %d subwords; pairs: %s", step.label, len(subwords.symbols), summary)
+    (lines,) = (verdicts == Verdict.KEPT).nonzero()
+    noisy = np.repeat([one["noisy"] for one in look.texts], [one["read"] for one in look.texts])
+    store.save_origins(output, lines, noisy[lines])
+    references = max(map(len, texts)) - 1
+    store.describe_corpus(output, references, step.clean.max_length, _counts(verdicts), len(verdicts))
+    look.write(output)
+    log.info("%s: %s", step.label, _summary(verdicts))
 
 
-def _verdict(source: int, target: int, clean: Clean) -> str:
-    shorter, longer = sorted((source, target))
-    if shorter == 0:
-        return "empty"
-    if longer > clean.max_length:
-        return "over max_length"
-    if clean.max_ratio and longer > clean.max_ratio * shorter:
-        return "over max_ratio"
-    return "kept"
+def _files(output: Path, monolingual: bool) -> list[Path]:
+    targets = text.target_files(output)
+    return targets[:1] if monolingual else [output / text.SOURCE, *targets]
+
+
+def _counts(verdicts: Verdicts) -> dict[str, int]:
+    return {str(Verdict(i)): int(n) for i, n in enumerate(np.bincount(verdicts)) if n}
+
+
+def _summary(verdicts: Verdicts) -> str:
+    return ", ".join(f"{count} {verdict}" for verdict, count in _counts(verdicts).items())
+
+
+def _require_some(verdicts: Verdicts) -> None:
+    if not (verdicts == Verdict.KEPT).any():
+        raise UserError(
+            f"the corpus is empty after cleaning ({_summary(verdicts)}): loosen data.clean"
+        )
+
+
+def _store(
+    step: PrepareStep,
+    texts: list[list[Path]],
+    verdicts: Verdicts,
+    output: Path,
+    workers: Workers,
+    progress: Progress,
+) -> Look:
+    """It adds the verdicts on length to the others."""
+    look, sides = Look(step), max(map(len, texts))
+    stems = [output / store.SOURCE, *(store.reference_stem(output, i) for i in range(sides - 1))]
+    tasks = ((chunk, verdicts[chunk.rows]) for chunk in read_chunks(texts))
+    with ExitStack() as stack:
+        writers = [stack.enter_context(store.sentence_writer(stem)) for stem in stems]
+        sources = stack.enter_context((output / text.SOURCE).open("wb"))
+        for done in workers.map(partial(_encode, output, step.clean, sides), tasks):
+            verdicts[done.rows] = done.verdicts
+            for writer, side in zip(writers, done.sides, strict=True):
+                writer.extend(*side)
+            sources.write(done.sources)
+            look.count(done.text, done.verdicts, done.samples)
+            progress.advance(len(done.verdicts))
+    _subwords.cache_clear()
+    return look
+
+
+@dataclass(frozen=True)
+class _Encoded:
+    text: int
+    rows: slice
+    verdicts: Verdicts
+    samples: list[tuple[Verdict, list[str]]]
+    sides: list[tuple[store.Tokens, Integers]]  # and the sentences' lengths
+    sources: bytes
+
+
+_subwords = lru_cache(maxsize=1)(load_subwords)
+
+
+def _encode(folder: Path, clean: Clean, sides: int, task: tuple[Chunk, Verdicts]) -> _Encoded:
+    chunk, verdicts, subwords = task[0], task[1].copy(), _subwords(folder)
+    columns, left = chunk.columns(), (verdicts == Verdict.KEPT).nonzero()[0].tolist()
+    ids = [[subwords.encode(columns[0][i]) for i in left]]
+    ids += [[subwords.encode_target(lines[i]) for i in left] for lines in columns[1:]]
+    lengths = np.array([list(map(len, side)) for side in ids[:2]], np.int64)
+    verdicts[left] = judge_lengths(lengths, clean)
+    kept = (verdicts[left] == Verdict.KEPT).nonzero()[0].tolist()
+
+    # A further reference that is too long, or that this text does not have, is absent.
+    found = [[x[i] * (len(x[i]) <= clean.max_length) for i in kept] for x in ids]
+    found += [[[]] * len(kept)] * (sides - len(found))
+    return _Encoded(
+        chunk.text,
+        chunk.rows,
+        verdicts,
+        Look.sample(columns[:2], verdicts),
+        [(np.fromiter(chain(*x), np.int32), np.fromiter(map(len, x), np.int64)) for x in found],
+        "".join(f"{columns[0][left[i]]}\n" for i in kept).encode(),
+    )

@@ -7,8 +7,9 @@ sentence starts, followed by where the last one ends (int64). An empty reference
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,12 +21,16 @@ from ddrs.files import read_versioned, write_json
 FORMAT = 1
 SOURCE = "source"
 USUAL_PERCENTILE = 99  # of source lengths; a longer line is translated sentence by sentence
+LINES, NOISY = "lines.npy", "noisy.npy"
+NO_LINE = -1
 Integers = NDArray[np.int64]
+Tokens = NDArray[np.int32]
 
 
 class Sentences:
     def __init__(self, stem: Path) -> None:
-        self.tokens = _map(stem.with_suffix(".tokens"), "<i4")
+        self._file = stem.with_suffix(".tokens")
+        self.tokens = _map(self._file, "<i4")
         self.offsets = _map(stem.with_suffix(".offsets"), "<i8")
         if not len(self.offsets) or self.offsets[-1] != len(self.tokens):
             raise UserError(f"{stem}.tokens is damaged: delete {stem.parent} to have it made again")
@@ -37,6 +42,15 @@ class Sentences:
     def __getitem__(self, index: int) -> list[int]:
         return self.tokens[self.offsets[index] : self.offsets[index + 1]].tolist()
 
+    def __iter__(self) -> Iterator[list[int]]:
+        return map(self.__getitem__, range(len(self)))
+
+    def read(self, rows: slice) -> Tokens:
+        """The tokens of adjacent sentences. Unlike those of the map, they leave memory again."""
+        start, stop, _ = rows.indices(len(self))
+        first, end = self.offsets[start], self.offsets[stop]
+        return np.fromfile(self._file, "<i4", end - first, offset=4 * first)
+
     def padded(self, indices: Integers, width: int) -> Integers:
         """[len(indices), width] ids, padded with blanks."""
         positions = np.arange(width)
@@ -46,20 +60,28 @@ class Sentences:
         return ids
 
 
+class SentenceWriter:
+    def __init__(self, tokens: BinaryIO, offsets: BinaryIO) -> None:
+        self._tokens, self._offsets = tokens, offsets
+        self([])  # the first offset
+
+    def __call__(self, ids: Sequence[int]) -> None:
+        """Append one sentence."""
+        self._tokens.write(struct.pack(f"<{len(ids)}i", *ids))
+        self._offsets.write(struct.pack("<q", self._tokens.tell() // 4))
+
+    def extend(self, tokens: Tokens, lengths: Integers) -> None:
+        self._offsets.write((self._tokens.tell() // 4 + lengths.cumsum()).astype("<i8").tobytes())
+        self._tokens.write(tokens.astype("<i4").tobytes())
+
+
 @contextmanager
-def sentence_writer(stem: Path) -> Iterator[Callable[[Sequence[int]], None]]:
-    """Yield a function that appends one sentence."""
+def sentence_writer(stem: Path) -> Iterator[SentenceWriter]:
     with (
         stem.with_suffix(".tokens").open("wb") as tokens,
         stem.with_suffix(".offsets").open("wb") as offsets,
     ):
-
-        def append(ids: Sequence[int]) -> None:
-            tokens.write(struct.pack(f"<{len(ids)}i", *ids))
-            offsets.write(struct.pack("<q", tokens.tell() // 4))
-
-        append([])  # the first offset
-        yield append
+        yield SentenceWriter(tokens, offsets)
 
 
 class Corpus:
@@ -68,11 +90,23 @@ class Corpus:
     def __init__(self, folder: Path) -> None:
         facts = read_versioned(folder / "corpus.json", FORMAT)
         self.max_length: int = facts["max_length"]
+        self.lines_read: int = facts["lines_read"]  # of the training text, before cleaning
+        self._folder = folder
         self.source = Sentences(folder / SOURCE)
         self.references = [Sentences(reference_stem(folder, i)) for i in range(facts["references"])]
 
     def __len__(self) -> int:
         return len(self.source)
+
+    @cached_property
+    def lines(self) -> Integers:
+        """Which of those each sentence is, in rising order, or NO_LINE for a monolingual one."""
+        return np.load(self._folder / LINES)
+
+    @cached_property
+    def noisy(self) -> NDArray[np.bool_]:
+        """Which sentences the filter has yet to judge."""
+        return np.load(self._folder / NOISY)
 
     @property
     def usual_length(self) -> int:
@@ -83,9 +117,16 @@ def reference_stem(folder: Path, index: int) -> Path:
     return folder / f"reference-{index + 1}"
 
 
-def describe_corpus(folder: Path, references: int, max_length: int, counts: dict[str, int]) -> None:
-    facts = {"references": references, "max_length": max_length, "counts": counts}
-    write_json(folder / "corpus.json", {"format": FORMAT, **facts})
+def describe_corpus(
+    folder: Path, references: int, max_length: int, counts: dict[str, int], lines_read: int = 0
+) -> None:
+    facts = {"references": references, "max_length": max_length, "lines_read": lines_read}
+    write_json(folder / "corpus.json", {"format": FORMAT, **facts, "counts": counts})
+
+
+def save_origins(folder: Path, lines: Integers, noisy: NDArray[np.bool_]) -> None:
+    np.save(folder / LINES, lines)
+    np.save(folder / NOISY, noisy)
 
 
 def _map(path: Path, dtype: str) -> NDArray[Any]:

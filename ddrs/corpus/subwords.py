@@ -1,11 +1,11 @@
-"""Raw text to subword ids and back, in any of three ways, behind one interface."""
+"""Raw text to subword ids and back, in several ways, behind one interface."""
 
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Protocol
 
 from ddrs.errors import UserError
-from ddrs.files import read_versioned, sha256, write_json
+from ddrs.files import read_json, read_versioned, sha256, write_json
 
 FORMAT = 1
 SETTINGS = "subwords.json"
@@ -13,6 +13,7 @@ SETTINGS = "subwords.json"
 
 class Subwords(Protocol):
     languages: tuple[str, str]  # of source and target
+    lowercase: bool  # whether it reads and writes lower case alone
     symbols: list[str]  # by id; none holds a space, a tab or a line break
 
     def encode(self, source: str) -> list[int]: ...
@@ -31,21 +32,30 @@ def load_subwords(folder: Path) -> Subwords:
         for name, checksum in settings.get("sha256", {}).items():
             if sha256(folder / name) != checksum:
                 raise UserError(f"{folder / name} is damaged: copy it again")
-        if settings["kind"] == "sentencepiece":
-            from ddrs.corpus.pieces import SentencePieces
+        subwords = _load(settings["kind"], folder, languages)
+        if "normalise" in settings:
+            from ddrs.corpus.normalised import Normalised, Normaliser
 
-            return SentencePieces.load(folder, languages)
-        if settings["kind"] == "fairseq":
-            from ddrs.corpus.dictionaries import Dictionaries
-
-            return Dictionaries.load(folder, languages)
-        from ddrs.corpus.bpe import MosesBPE
-
-        return MosesBPE.load(folder, languages)
+            return Normalised(subwords, Normaliser(**settings["normalise"]))
+        return subwords
     except FileNotFoundError as error:
         raise UserError(f"{error.filename} is missing: copy the whole folder") from None
     except KeyError as error:
         raise UserError(f"{folder / SETTINGS} is damaged: it has no {error}") from None
+
+
+def _load(kind: str, folder: Path, languages: tuple[str, str]) -> Subwords:
+    if kind == "sentencepiece":
+        from ddrs.corpus.pieces import SentencePieces
+
+        return SentencePieces.load(folder, languages)
+    if kind == "fairseq":
+        from ddrs.corpus.dictionaries import Dictionaries
+
+        return Dictionaries.load(folder, languages)
+    from ddrs.corpus.bpe import BytePairs
+
+    return BytePairs.load(folder, languages, kind)
 
 
 def save_subwords(
@@ -56,3 +66,16 @@ def save_subwords(
     names = {"source_language": languages[0], "target_language": languages[1]}
     checksums = {name: sha256(folder / name) for name in files}
     write_json(folder / SETTINGS, {"format": FORMAT, "kind": kind, **names, "sha256": checksums})
+
+
+def amend_subwords(folder: Path, **settings: object) -> None:
+    write_json(folder / SETTINGS, read_json(folder / SETTINGS) | settings)
+
+
+def copy_subwords(origin: Path, folder: Path, turned: bool = False) -> None:
+    """If `turned`, the copy is for the other direction."""
+    subwords = load_subwords(origin)
+    subwords.save(folder)
+    if turned:
+        target, source = subwords.languages
+        amend_subwords(folder, source_language=source, target_language=target)

@@ -1,1 +1,1 @@
-"""Corpora that models make: a teacher translates in shards, and a merge joins k of them."""
+"""Corpora that models make: references, back-translations, and what a filter keeps."""

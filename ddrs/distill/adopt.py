@@ -1,4 +1,4 @@
-"""The adopt step: a teacher from outside the results folder becomes a copy within it."""
+"""The adopt step: a model from outside the results folder becomes a copy within it."""
 
 import shutil
 from pathlib import Path
@@ -18,7 +18,13 @@ def adopt(step: AdoptStep, folder: StepFolder, output: Path) -> None:
         file = File(path=f"{step.path}/{name}", sha256=checksum)
         shutil.copyfile(locate(file, folder), output / name)
     origin, settings = (folder.path / step.path).resolve(), ModelSettings.read(output)
-    if settings.exported or settings.blueprint.architecture.kind != "autoregressive":
+    if step.use == "start":
+        if settings.exported or settings.blueprint.source_vocabulary:
+            raise UserError(
+                f"{origin} cannot be trained on: give a model that is not exported, and that has "
+                "one vocabulary for both languages"
+            )
+    elif settings.exported or settings.blueprint.architecture.kind != "autoregressive":
         raise UserError(f"{origin} cannot teach: give an autoregressive model that is not exported")
     languages = load_subwords(output).languages
     for own, wanted in zip(languages, step.languages, strict=True):

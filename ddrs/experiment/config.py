@@ -9,7 +9,7 @@ from typing import Any
 from ddrs.errors import UserError
 from ddrs.experiment.document import Document, Place
 from ddrs.experiment.layers import overlay
-from ddrs.experiment.listing import expand_tables, resolve_tables
+from ddrs.experiment.listing import all_tables, listed_tables
 from ddrs.experiment.schema.models import Architecture
 from ddrs.experiment.schema.system import System, Translation
 from ddrs.experiment.schema.tables import Outline, Table
@@ -40,7 +40,7 @@ class Experiment:
     def place(self, variant: str, *keys: str | int) -> Place:
         """Where the config sets `keys` for this variant."""
         own = ("variants", variant, *keys)
-        return own if self.document.has(own[:4]) or self.document.has(own[:3], leaf=True) else keys
+        return own if self.document.has(own[: 4 if keys[0] in ("data", "student") else 3]) else keys
 
 
 def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> Experiment:
@@ -49,7 +49,8 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
     content = overlay(document.content, overrides or {})
 
     head = {key: content.pop(key) for key in Outline.model_fields if key in content}
-    head["tables"] = expand_tables(document, head.get("tables"), catalogue)
+    listed = listed_tables(document, head.get("tables"), catalogue)
+    head["tables"] = list(listed.values())
     head["variants"] = {} if head.get("variants") is None else head["variants"]
     # The System comes first, so that a misspelt top-level key is told as such.
     preset = presets.get(str(head.get("preset", Outline.model_fields["preset"].default)), {})
@@ -66,7 +67,7 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
         problem = "this name stands for the student's teachers: choose another, or set `teacher`"
         raise document.error(("variants", name), problem)
     known = {"teacher-1": {"role": "teacher"}} | teachers | builtin
-    listed = {name for table in outline.tables for name in table.variants}
+    wanted = {name for table in outline.tables for name in table.variants}
     variants = {}
     for name in known | outline.variants:
         own = outline.variants.get(name, {})
@@ -74,10 +75,11 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
         try:
             variants[name] = _system(document, settings, own, ("variants", name))
         except UserError:  # one that nothing asks for need not fit this config
-            if name in listed or name in outline.variants:
+            if name in wanted or name in outline.variants:
                 raise
 
-    tables, groups = resolve_tables(document, outline, catalogue, list(variants), list(teachers))
+    tables = all_tables(document, listed, catalogue, list(variants), list(teachers))
+    groups = {name: [x for x in group if x in tables] for name, group in catalogue["groups"].items()}
     return Experiment(outline, document, system, variants, tables, groups)
 
 

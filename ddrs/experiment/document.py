@@ -4,10 +4,10 @@ Every scalar is read as text and left for the schema to convert. So `no` can be 
 `7e-4` a number, neither of which YAML's own rules allow.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -36,6 +36,7 @@ class Document:
             text = path.read_bytes()
             self._index(yaml.compose(text, _Loader), ())
             self.content = yaml.load(text, _Loader)
+            self.text = text.decode(yaml.reader.Reader(text).encoding).removeprefix("\ufeff")
         except OSError as error:
             raise UserError(f"{path}: {error.strerror}") from None
         except RecursionError:
@@ -61,8 +62,18 @@ class Document:
             self._lines[*place, key] = line
             self._index(value, (*place, key))
 
+    def has(self, place: Place) -> bool:
+        return place in self._lines
+
+    def path_to(self, name: str) -> Path:
+        """Paths start at the file's folder."""
+        return (self.path.parent / Path(name).expanduser()).resolve()
+
     def error(self, place: Place, problem: str) -> UserError:
         """An error at `place`, on the line of the nearest key to it that the file has."""
+        keys, place = place, ()
+        for key in keys:  # one item that stands for a list has no number
+            place += () if key == 0 and not self.has((*place, 0)) else (key,)
         lines = (self._lines.get(place[:end]) for end in range(len(place), 0, -1))
         line = next(filter(None, lines), None)
         where = f"{self.path}, line {line}" if line else str(self.path)
@@ -75,6 +86,8 @@ class Document:
             # A misspelt key also leaves the right one missing: tell of the cause.
             faults = invalid.errors()
             faults = [fault for fault in faults if fault["type"] == "extra_forbidden"] or faults
+            if any(fault["loc"][:1] == ("teacher",) for fault in faults):  # which these inherit
+                faults = [x for x in faults if x["loc"][:1] not in [("filter",), ("back_translation",)]]
             errors = (
                 self.error(place + fault["loc"], _explain(model, dict(fault))) for fault in faults
             )
@@ -106,13 +119,21 @@ def _keys(model: type[BaseModel], place: list[str | int]) -> list[str]:
     """The keys that the section at `place` may have."""
     if model is System and not place:
         return [*Outline.model_fields, *System.model_fields]
-    in_collection = False
+    annotation: Any = model
     for key in place:
-        if in_collection:
-            in_collection = False
-            continue
-        annotation: Any = model.model_fields[str(key)].annotation
-        in_collection = getattr(annotation, "__origin__", None) in (list, dict)
-        options = (annotation, *get_args(annotation))
-        model = next(option for option in options if hasattr(option, "model_fields"))
-    return [*model.model_fields, *(["size"] if model is Architecture else [])]
+        if dict in map(get_origin, _within(annotation)):  # the key is a name
+            annotation = _section(annotation)
+        elif isinstance(key, str):
+            annotation = _section(annotation).model_fields[key].annotation
+    section = _section(annotation)
+    return [*section.model_fields, *(["size"] if section is Architecture else [])]
+
+
+def _within(annotation: Any) -> Iterator[Any]:
+    yield annotation
+    for argument in get_args(annotation):
+        yield from _within(argument)
+
+
+def _section(annotation: Any) -> type[BaseModel]:
+    return next(x for x in _within(annotation) if isinstance(x, type) and issubclass(x, BaseModel))

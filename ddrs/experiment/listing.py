@@ -2,26 +2,59 @@
 
 from typing import Any
 
-from ddrs.experiment.document import Document, suggest
-from ddrs.experiment.schema.tables import Outline, Table
+from ddrs.experiment.document import Document, Place, suggest
+from ddrs.experiment.schema.tables import Table
+
+Catalogue = dict[str, Any]  # builtin/tables.yaml
 
 
-def expand_tables(document: Document, listed: Any, catalogue: dict[str, Any]) -> Any:
-    """Put each built-in table in the place of its name, or of its group's."""
+def listed_tables(document: Document, listed: Any, catalogue: Catalogue) -> dict[Place, Table]:
+    """By their places in the config. An entry with a built-in table's name lies over that table."""
     builtin, groups = catalogue["tables"], catalogue["groups"]
     if listed is None:
         listed = catalogue["default_tables"]
     if not isinstance(listed, list):
         raise document.error(("tables",), "expected a list, such as [main, diversity]")
-    tables, grouped = [], []
-    for number, table in enumerate(listed):
-        if isinstance(table, str):
-            if table not in builtin and table not in groups:
-                problem = f"no table is called `{table}`; {suggest(table, [*builtin, *groups])}"
-                raise document.error(("tables", number), problem)
-            # A group's first table takes its place, so that the others keep their numbers.
-            first, *others = groups.get(table, [table])
-            table = {"name": first, "grouped": True} if table in groups else {"name": first}
-            grouped += others
-        tables.append(table)
+    own: dict[str, tuple[Place, Table]] = {}
+    order: list[str] = []
+    for number, entry in enumerate(listed):
+        place = "tables", number
+        if isinstance(entry, str):
+            if entry in groups:
+                order += groups[entry]
+                continue
+            if entry not in builtin:
+                problem = f"no table is called `{entry}`; {suggest(entry, [*builtin, *groups])}"
+                raise document.error(place, problem)
+            entry = {"name": entry}
+        if isinstance(entry, dict):
+            entry = builtin.get(str(entry.get("name")), {}) | entry
+        table = document.validate(Table, entry, place)
+        if table.name in own or table.name in groups:
+            raise document.error(place, f"`{table.name}` is listed twice, or is a group's name")
+        own[table.name] = place, table
+        order.append(table.name)
+    return dict(own.get(x) or (("tables", x), Table(name=x, **builtin[x])) for x in order)
+
+
+def all_tables(
+    document: Document,
+    listed: dict[Place, Table],
+    catalogue: Catalogue,
+    variants: list[str],
+    teachers: list[str],
+) -> dict[str, Table]:
+    """The listed tables, and the built-in ones whose variants fit this config."""
+    known = ["teachers", *variants]
+    builtin = (Table(name=name, **table) for name, table in catalogue["tables"].items())
+    tables = {table.name: table for table in builtin if set(table.variants) <= set(known)}
+    for place, table in listed.items():
+        for name in table.variants:
+            if name not in known:
+                problem = f"no variant is called `{name}`; {suggest(name, known)}"
+                raise document.error((*place, "variants"), problem)
+        tables[table.name] = table
+    for name, table in tables.items():
+        rows = [row for v in table.variants for row in (teachers if v == "teachers" else [v])]
+        tables[name] = table.model_copy(update={"variants": rows or ["teacher-1"]})
     return tables

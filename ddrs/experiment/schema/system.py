@@ -1,5 +1,7 @@
 """All that defines one row of a table."""
 
+from collections import Counter
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
@@ -54,6 +56,30 @@ class References(Settings):
     def origin(self) -> str:
         return one_of(self, *TRAINED, *GIVEN)
 
+    @property
+    def count(self) -> int:
+        """A file counts as one, however many references it holds."""
+        return getattr(self, self.origin) if self.origin in TRAINED and not self.ensemble else 1
+
+    @property
+    def architecture(self) -> dict[str, Any]:
+        """What it changes in the teacher's model."""
+        return {
+            "right_to_left": self.right_to_left,
+            "experts": self.hard_moe or 1,
+            "concrete_dropout": bool(self.concrete_dropout),
+        }
+
+
+@dataclass(frozen=True)
+class Translation:
+    """One reference of every sentence."""
+
+    source: References
+    index: int  # among that source's
+    seeds: list[int]  # of the teachers that are trained for it
+    updates: int  # of each
+
 
 class Filter(Teacher):
     """Dual cross-entropy filtering. Its two models have the teacher's settings, unless given."""
@@ -95,3 +121,41 @@ class System(Settings):
         if self.command and self.outputs:
             raise ValueError("give either `command` or `outputs`")
         return self
+
+    @model_validator(mode="after")
+    def _models_fit_their_uses(self) -> Self:
+        plain = References(teachers=1).architecture
+        for role in (self.teacher, self.student, self.filter, self.back_translation):
+            if role.model.model_dump(include=set(plain)) != plain:
+                raise ValueError(f"a source of `references` sets a model's {', '.join(plain)}")
+        searched = any(x.origin in TRAINED and not x.teachers for x in self.references)
+        needs = {
+            "teacher": searched or any(x.right_to_left for x in self.references),
+            "filter": any(text.noisy for text in self.data.train),
+            "back_translation": self.data.monolingual.target,
+        }
+        for name, needed in needs.items():
+            if needed and getattr(self, name).model.kind != "autoregressive":
+                raise ValueError(f"with this data and these references, `{name}` is autoregressive")
+        return self
+
+    @property
+    def translations(self) -> list[Translation]:
+        """Sources of like teachers go on with the next seed. Any other starts at the first."""
+        first, found = self.teacher.training.seed, []
+        taken: Counter[tuple[bool, int]] = Counter()
+        for source in self.references:
+            share = (source.teachers or source.ensemble or 1) if source.early_stop else 1
+            updates = max(1, self.teacher.training.updates // share)
+            for index in range(source.count):
+                seeds = list(range(first, first + (source.ensemble or source.origin in TRAINED)))
+                if source.teachers:
+                    seeds = [first + taken[source.right_to_left, updates]]
+                    taken[source.right_to_left, updates] += 1
+                found.append(Translation(source, index, seeds, updates))
+        return found[: self.max_references]
+
+    @property
+    def default_translation(self) -> Translation:
+        training = self.teacher.training
+        return Translation(References(teachers=1), 0, [training.seed], training.updates)

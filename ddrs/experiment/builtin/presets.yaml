@@ -3,6 +3,10 @@
 
 # Shao et al. (2022) on WMT14, as their released code has it: days on eight GPUs.
 base:
+  data:
+    held_out: 0.001
+    subwords: {kind: sentencepiece}
+    clean: {max_ratio: 9, duplicates: true, script: true, overlap: true}
   teacher:
     model: {size: base}
     training: {updates: 150000, tokens_per_update: 32768, learning_rate: 7e-4, warmup: 4000,
@@ -25,6 +29,7 @@ big:
 # Tens of thousands of pairs: under an hour on two cores. Chosen on Multi30k's validation set.
 small:
   data:
+    held_out: 0.01
     subwords: {merges: 3000, size: 3500}
   teacher:
     model: {size: small, norm: pre}
@@ -49,6 +54,7 @@ small:
 # The demo: a few minutes on two cores.
 tiny:
   data:
+    held_out: 0.01
     subwords: {merges: 600, size: 900}
   teacher:
     model: {size: tiny, norm: pre}

@@ -1,0 +1,88 @@
+"""The rules that drop training pairs. A pair counts under the first rule that it breaks."""
+
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ddrs.corpus.chunks import Chunk, Workers, read_chunks
+from ddrs.corpus.keys import EMPTY, Keys, Mask, is_held_out, keys_of
+from ddrs.corpus.scripts import Scripts, code_of, is_foreign, main_script
+from ddrs.corpus.store import Integers
+from ddrs.corpus.text import SOURCE, stored_lines, target_files
+from ddrs.experiment.schema.data import Clean
+from ddrs.experiment.steps.corpora import PrepareStep
+
+Verdicts = NDArray[np.uint8]
+
+
+class Verdict(IntEnum):
+    KEPT = 0
+    EMPTY = 1
+    HELD_OUT = 2
+    OVERLAP = 3
+    WRONG_SCRIPT = 4
+    DUPLICATE = 5
+    TOO_LONG = 6
+    LENGTH_RATIO = 7
+
+    def __str__(self) -> str:
+        return self.name.lower().replace("_", " ")
+
+
+def judge_text(
+    step: PrepareStep, texts: Sequence[Sequence[Path]], avoid: list[Path], workers: Workers
+) -> Verdicts:
+    """By the rules that need no subwords. A text is its sources and targets, or one of these."""
+    clean, sides = step.clean, [step.monolingual] if step.monolingual else ["source", "target"]
+    allowed = [code_of(x) for x in clean.script] if isinstance(clean.script, list) else []
+    survey = partial(_survey, allowed if clean.script else None)
+    found = workers.map(survey, read_chunks([files[:2] for files in texts]))
+    keys, scripts = (np.concatenate(parts, 1) for parts in zip(*found, strict=True))
+
+    verdicts = np.zeros(keys.shape[1], np.uint8)
+    _drop(verdicts, Verdict.EMPTY, (keys == EMPTY).any(0))
+    if step.held_out and sides[0] == "source":
+        _drop(verdicts, Verdict.HELD_OUT, is_held_out(keys[0], step.held_out))
+    for side, own in zip(sides, keys, strict=True):
+        files = (f for x in avoid for f in ([x / SOURCE] if side == "source" else target_files(x)))
+        _drop(verdicts, Verdict.OVERLAP, _among(own, files))
+    for own in scripts if clean.script else []:
+        _drop(verdicts, Verdict.WRONG_SCRIPT, is_foreign(own, allowed))
+    if clean.duplicates:
+        (left,) = (verdicts == Verdict.KEPT).nonzero()
+        pairs = keys[0, left] * np.uint64(3) + keys[-1, left] * np.uint64(len(keys) - 1)
+        verdicts[left] = Verdict.DUPLICATE
+        verdicts[left[np.unique(pairs, return_index=True)[1]]] = Verdict.KEPT
+    return verdicts
+
+
+def judge_lengths(lengths: Integers, clean: Clean) -> Verdicts:
+    """By the [sides, pairs] lengths in subwords."""
+    shorter, longer = lengths.min(0), lengths.max(0)
+    verdicts = np.zeros(len(shorter), np.uint8)
+    _drop(verdicts, Verdict.EMPTY, shorter == 0)
+    _drop(verdicts, Verdict.TOO_LONG, longer > clean.max_length)
+    if clean.max_ratio:
+        _drop(verdicts, Verdict.LENGTH_RATIO, longer > clean.max_ratio * shorter)
+    return verdicts
+
+
+def _drop(verdicts: Verdicts, rule: Verdict, broken: Mask) -> None:
+    verdicts[broken & (verdicts == Verdict.KEPT)] = rule
+
+
+def _among(keys: Keys, files: Iterable[Path]) -> Mask:
+    others = np.unique(keys_of(line for file in files for line in stored_lines(file)))
+    if not len(others):
+        return np.zeros(len(keys), bool)
+    return others[others.searchsorted(keys) % len(others)] == keys
+
+
+def _survey(allowed: list[int] | None, chunk: Chunk) -> tuple[Keys, Scripts]:
+    columns = chunk.columns()
+    scripts = [[] if allowed is None else [main_script(x, allowed) for x in c] for c in columns]
+    return np.stack([keys_of(lines) for lines in columns]), np.array(scripts, np.uint32)

@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from ddrs.corpus.bpe import MosesBPE
+from ddrs.corpus.bpe import BytePairs, tokenisers
 from ddrs.corpus.read import read_aligned
 from ddrs.corpus.symbols import SPECIALS
 from ddrs.decode.batching import Batch, in_sorted_batches
@@ -123,7 +123,9 @@ def main() -> None:
     parser.add_argument("--profile", action="store_true", help="the students' time by operator")
     arguments = parser.parse_args()
     texts = list(read_aligned(*arguments.texts))
-    subwords = MosesBPE.learn(texts, MERGES, ("en", "de"))
+    sides = list(enumerate(tokenisers("moses-bpe", ("en", "de"))))
+    words = Counter(x for pair in texts for i, side in sides for x in side.tokenise(pair[i]))
+    subwords = BytePairs.learn(words, MERGES, ("en", "de"), "moses-bpe")
     pairs = [(len(subwords.encode(x)), len(subwords.encode_target(y))) for x, y in texts]
     pairs = [pairs[i] for i in RNG.permutation(len(pairs))[: arguments.sentences]]
     sources = [zipf(n).tolist() for n, _ in pairs]

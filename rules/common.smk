@@ -98,6 +98,8 @@ def needed_steps(wildcards):
         return []
     step = step_of(wildcards)
     check = [f"results/{PLAN.name}/check/machine.txt"] if PLAN and step.kind == "train" else []
+    if check and step.role != "finetune":
+        check.append(f"results/{PLAN.name}/look.txt")
     return outputs(step.needs) + check + [FAIRSEQ] * needs_fairseq_environment(wildcards)
 
 

@@ -27,7 +27,7 @@ use rule text as download with:
 
 
 rule prepare:
-    """Tokenise, learn and apply subwords, filter by length, and store."""
+    """Clean, learn and apply subwords, and store."""
     input:
         needed_steps,
     output:
@@ -38,6 +38,7 @@ rule prepare:
         step=named("prepare"),
     conda:
         ENVIRONMENT
+    threads: lambda wildcards: workflow.cores
     params:
         ddrs=step_command,
         options=allocation,
@@ -45,3 +46,28 @@ rule prepare:
         "{wildcards.step}"
     shell:
         RUN_STEP
+
+
+rule describe:
+    """Sizes, what cleaning dropped, and advice. Training waits for it, so it is seen first."""
+    input:
+        lambda wildcards: plan_file(wildcards),
+        lambda wildcards: outputs(PLAN.prepared.values()),
+    output:
+        f"{EXPERIMENT}/look.txt",
+    log:
+        f"{EXPERIMENT}/logs/look.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        ddrs=DDRS,
+    message:
+        "{output}"
+    shell:
+        "{params.ddrs} look results/{wildcards.name:q}/plan.json --log {log:q}"
+
+
+rule look:
+    input:
+        lambda wildcards: f"results/{PLAN.name}/look.txt",

@@ -43,7 +43,19 @@ rule merge:
         RUN_STEP
 
 
-# A teacher that the config names by its model folder.
+# A model folder that the config names.
 use rule text as adopt with:
     wildcard_constraints:
         step=named("adopt"),
+
+
+# How likely a filter's model finds the noisy pairs of one shard.
+use rule translate as rate with:
+    wildcard_constraints:
+        step=named("rate"),
+
+
+# One corpus of several: what the filter keeps, back-translations, monolingual sources.
+use rule merge as compose with:
+    wildcard_constraints:
+        step=named("compose"),

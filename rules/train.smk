@@ -69,15 +69,18 @@ use rule teacher as finetune with:
 use rule prepare as shortlist with:
     wildcard_constraints:
         step=named("shortlist"),
+    threads: 1
 
 
 # An n-gram language model, from the human translations or an ARPA file.
 use rule prepare as lm with:
     wildcard_constraints:
         step=named("lm"),
+    threads: 1
 
 
 # A model with its shortlist and language model, whose weights are searched on the validation set.
 use rule prepare as equip with:
     wildcard_constraints:
         step=named("equip"),
+    threads: 1

@@ -44,7 +44,7 @@ _add("Projects", init.init)
 _add("Text", text.translate, text.score, text.segment)
 _add("Models", models.export, models.speed, models.import_fairseq)
 _add("Results", runs.status, runs.clean)
-_add("Jobs of the workflow", jobs.check, jobs.run_step, jobs.wait_for_step)
+_add("Jobs of the workflow", jobs.look, jobs.check, jobs.run_step, jobs.wait_for_step)
 _add("Jobs of the workflow", jobs.copy_model, jobs.write_table, jobs.draw_figures)
 
 

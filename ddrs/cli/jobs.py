@@ -104,7 +104,19 @@ def _run(step: "Step", folder: "StepFolder", output: Path, allocation: Allocatio
         case "prepare":
             from ddrs.corpus.prepare import prepare
 
-            prepare(step, folder, output)
+            prepare(step, folder, output, allocation.threads)
+        case "join":
+            from ddrs.corpus.join import join
+
+            join(step, folder, output)
+        case "rate":
+            from ddrs.train.rate_step import rate
+
+            rate(step, folder, output, allocation)
+        case "compose":
+            from ddrs.distill.compose import compose
+
+            compose(step, folder, output)
         case "train":
             _train(step, folder, output, allocation)
         case "adopt":
@@ -156,6 +168,19 @@ def wait_for_step(path: StepPath, log: LogFile = None) -> None:
     log_to(log)
     step = path.absolute()
     activity.wait_for_step(step.parent.parent, step.name)
+
+
+def look(plan: PlanFile, log: LogFile = None) -> None:
+    """Describe the prepared text, with advice, and write results/NAME/look.txt."""
+    from ddrs.corpus.advice import describe
+    from ddrs.experiment.results import Plan, step_folder
+
+    log_to(log)
+    planned, results = Plan.read(plan), plan.absolute().parents[1]
+    prepared = {name: step_folder(results, step) for name, step in planned.prepared.items()}
+    found = describe(prepared, planned.settings["student"]["model"]["frames_per_token"])
+    print(found, end="")
+    write_text(plan.parent / "look.txt", found)
 
 
 def check(plan: PlanFile, gpus: Gpus = None) -> None:

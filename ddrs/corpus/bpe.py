@@ -12,9 +12,9 @@ from subword_nmt.apply_bpe import BPE
 
 from ddrs.corpus.moses import Moses
 from ddrs.corpus.read import read_lines
-from ddrs.errors import UserError
 from ddrs.corpus.subwords import save_subwords
 from ddrs.corpus.symbols import SPECIALS, UNKNOWN
+from ddrs.errors import UserError
 
 CODES, VOCABULARY = "bpe.codes", "vocabulary.txt"
 # Ends every piece but a word's last. Moses splits `@@` and `<unk>`, so text cannot pass for either.

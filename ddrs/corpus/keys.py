@@ -15,7 +15,9 @@ Mask = NDArray[np.bool_]
 
 def keys_of(lines: Iterable[str]) -> Keys:
     plain = (" ".join(unicodedata.normalize("NFC", line).casefold().split()) for line in lines)
-    return np.frombuffer(b"".join(blake2b(x.encode(), digest_size=8).digest() for x in plain), "<u8")
+    return np.frombuffer(
+        b"".join(blake2b(x.encode(), digest_size=8).digest() for x in plain), "<u8"
+    )
 
 
 (EMPTY,) = keys_of([""])

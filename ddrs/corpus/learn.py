@@ -42,7 +42,9 @@ def learn_subwords(
         subwords = pieces.SentencePieces.learn(lines, settings.size, step.languages)
     else:
         words: Counter[str] = Counter()
-        for counts in workers.map(partial(_words, settings.kind, step.languages, normaliser), tasks):
+        for counts in workers.map(
+            partial(_words, settings.kind, step.languages, normaliser), tasks
+        ):
             words.update(counts)
         codes: str | int = settings.merges
         if settings.codes:

@@ -33,7 +33,9 @@ class Look:
             for i in (verdicts == rule).nonzero()[0][: SAMPLES if rule else 0]
         ]
 
-    def count(self, text: int, verdicts: Verdicts, samples: list[tuple[Verdict, list[str]]]) -> None:
+    def count(
+        self, text: int, verdicts: Verdicts, samples: list[tuple[Verdict, list[str]]]
+    ) -> None:
         counts = np.bincount(verdicts, minlength=len(Verdict)).tolist()
         self.texts[text]["read"] += len(verdicts)
         self.texts[text]["kept"] += counts[Verdict.KEPT]

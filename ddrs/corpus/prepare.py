@@ -17,6 +17,7 @@ from ddrs.corpus.look import Look
 from ddrs.corpus.store import Integers
 from ddrs.corpus.subwords import copy_subwords, load_subwords
 from ddrs.errors import UserError
+from ddrs.experiment.machine import available_cores
 from ddrs.experiment.results import StepFolder
 from ddrs.experiment.schema.data import Clean
 from ddrs.experiment.steps.corpora import PrepareStep
@@ -25,9 +26,9 @@ from ddrs.progress import Progress
 log = logging.getLogger(__name__)
 
 
-def prepare(step: PrepareStep, folder: StepFolder, output: Path, cores: int) -> None:
+def prepare(step: PrepareStep, folder: StepFolder, output: Path, cores: int | None) -> None:
     texts = [_files(folder.output_of(name), bool(step.monolingual)) for name in step.texts]
-    with Workers(cores) as workers:
+    with Workers(cores or available_cores()) as workers:
         verdicts = judge_text(step, texts, [folder.output_of(x) for x in step.avoid], workers)
         _require_some(verdicts)
         if isinstance(step.subwords, str):
@@ -43,7 +44,9 @@ def prepare(step: PrepareStep, folder: StepFolder, output: Path, cores: int) -> 
     noisy = np.repeat([one["noisy"] for one in look.texts], [one["read"] for one in look.texts])
     store.save_origins(output, lines, noisy[lines])
     references = max(map(len, texts)) - 1
-    store.describe_corpus(output, references, step.clean.max_length, _counts(verdicts), len(verdicts))
+    store.describe_corpus(
+        output, references, step.clean.max_length, _counts(verdicts), len(verdicts)
+    )
     look.write(output)
     log.info("%s: %s", step.label, _summary(verdicts))
 

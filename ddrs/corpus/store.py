@@ -5,7 +5,7 @@ sentence starts, followed by where the last one ends (int64). An empty reference
 """
 
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +22,7 @@ FORMAT = 1
 SOURCE = "source"
 USUAL_PERCENTILE = 99  # of source lengths; a longer line is translated sentence by sentence
 LINES, NOISY = "lines.npy", "noisy.npy"
+RATES = "cross-entropies.npy"  # of a rate step
 NO_LINE = -1
 Integers = NDArray[np.int64]
 Tokens = NDArray[np.int32]
@@ -111,6 +112,10 @@ class Corpus:
     @property
     def usual_length(self) -> int:
         return int(np.percentile(self.source.lengths, USUAL_PERCENTILE))
+
+
+def shard_range(sentences: int, shard: int, shards: int) -> range:
+    return range(sentences * shard // shards, sentences * (shard + 1) // shards)
 
 
 def reference_stem(folder: Path, index: int) -> Path:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ddrs.corpus import store, text
-from ddrs.corpus.store import Corpus, Sentences
+from ddrs.corpus.store import Corpus, Sentences, shard_range
 from ddrs.corpus.subwords import Subwords, copy_subwords, load_subwords
 from ddrs.distill.references import check_alignment, given_lines
 from ddrs.errors import UserError
@@ -27,10 +27,6 @@ SHARD_IDS, SHARD_TEXT = "translations", "translations.txt"
 class _Column:
     references: Iterator[tuple[list[int], str]]
     screened: bool  # whether it is from elsewhere, and may hold what no student should learn
-
-
-def shard_range(sentences: int, shard: int, shards: int) -> range:
-    return range(sentences * shard // shards, sentences * (shard + 1) // shards)
 
 
 def merge(step: MergeStep, folder: StepFolder, output: Path) -> None:
@@ -87,7 +83,10 @@ def _columns(
 
 def _of_shards(shards: list[Path], sentences: int) -> Iterator[tuple[list[int], str]]:
     for number, shard in enumerate(shards):
-        ids, expected = Sentences(shard / SHARD_IDS), len(shard_range(sentences, number, len(shards)))
+        ids, expected = (
+            Sentences(shard / SHARD_IDS),
+            len(shard_range(sentences, number, len(shards))),
+        )
         for found in (len(ids), sum(1 for _ in text.stored_lines(shard / SHARD_TEXT))):
             if found != expected:
                 raise UserError(

@@ -8,6 +8,7 @@ from pathlib import Path
 from ddrs.corpus import text
 from ddrs.corpus.store import NO_LINE, Corpus
 from ddrs.errors import UserError
+from ddrs.files import read_json
 
 SAMPLE, MOST_UNLIKE = 1000, 0.1  # sources, and a share of them
 MARKUP = re.compile(r"&\w+;|&#\d+;|<unk>")
@@ -28,15 +29,21 @@ def check_alignment(given: Path, origin: Path, corpus: Corpus) -> None:
     """`given` is a lines step's output, and `origin` the corpus's folder."""
     count = sum(1 for _ in text.stored_lines(given / text.TARGET))
     has_sources = (given / text.SOURCE).exists()  # a log has, and may lack the last lines
-    names = ", ".join(text.file_names(given)) or str(given)
+    names = ", ".join(file["name"] for file in read_json(given / text.SUMMARY)["files"])
     if count > corpus.lines_read or (count < corpus.lines_read and not has_sources):
         raise UserError(
             f"{names} has {count} translations, but data.train has {corpus.lines_read} pairs. "
             "Give one for each pair, before cleaning: the lines that `ddrs corpus` prints."
         )
     if has_sources:
-        both = zip(given_lines(given / text.SOURCE, corpus), text.stored_lines(origin / text.SOURCE), strict=True)
-        alike = [_alike(*pair) for pair in islice(both, 0, None, len(corpus) // SAMPLE + 1) if pair[0]]
+        both = zip(
+            given_lines(given / text.SOURCE, corpus),
+            text.stored_lines(origin / text.SOURCE),
+            strict=True,
+        )
+        alike = [
+            _alike(*pair) for pair in islice(both, 0, None, len(corpus) // SAMPLE + 1) if pair[0]
+        ]
         if alike.count(False) > MOST_UNLIKE * len(alike):
             raise UserError(
                 f"{names}: {alike.count(False)} of {len(alike)} sampled S- lines are not the "

@@ -7,20 +7,21 @@ from pathlib import Path
 
 from ddrs.corpus import text
 from ddrs.corpus.dictionaries import Dictionaries
-from ddrs.corpus.read import read_lines
-from ddrs.corpus.store import Corpus, sentence_writer
+from ddrs.corpus.store import Corpus, sentence_writer, shard_range
 from ddrs.corpus.subwords import SETTINGS, load_subwords
 from ddrs.corpus.symbols import SPECIALS, UNKNOWN
 from ddrs.decode.batching import BATCH_SIZE, Batch, in_sorted_batches, windows
+from ddrs.decode.decoders import load_decoder, load_decoder_engine
 from ddrs.decode.engines.backend import Backend
-from ddrs.decode.engines.choice import AUTO, load_engine
-from ddrs.decode.translator import Translator
-from ddrs.distill.merge import SHARD_IDS, SHARD_TEXT, shard_range
+from ddrs.decode.engines.choice import AUTO
+from ddrs.distill.merge import SHARD_IDS, SHARD_TEXT
 from ddrs.errors import UserError
 from ddrs.experiment.results import StepFolder
+from ddrs.experiment.steps.base import Command, Decoder
 from ddrs.experiment.steps.corpora import TranslateStep
+from ddrs.files import read_json
 from ddrs.jobs.allocation import Allocation
-from ddrs.model.folder import ModelSettings, output_limit
+from ddrs.jobs.commands import translate_with
 from ddrs.progress import Progress
 
 log = logging.getLogger(__name__)
@@ -32,41 +33,44 @@ Translations = Iterator[list[int]]
 def translate_shard(
     step: TranslateStep, folder: StepFolder, output: Path, allocation: Allocation
 ) -> None:
-    origin, model = folder.output_of(step.corpus), folder.output_of(step.decoder.model)
+    origin, decoder = folder.output_of(step.corpus), step.decoder
     corpus, subwords = Corpus(origin), load_subwords(origin)
     shard = shard_range(len(corpus), step.shard, step.shards)
     sources = (corpus.source[i] for i in shard)
+    raw = islice(text.stored_lines(origin / text.SOURCE), shard.start, shard.stop)
     with (
         Progress(step.label, len(shard), folder.path) as progress,
         sentence_writer(output / SHARD_IDS) as append,
         (output / SHARD_TEXT).open("wb") as lines,
     ):
-        if step.backend == "fairseq":
+        translations: Iterable[list[int]]
+        if isinstance(decoder, Command):
+            translations = map(subwords.encode_target, translate_with(decoder, folder, raw))
+        elif step.backend == "fairseq":
             from ddrs.fairseq.teacher import translate
 
-            found = translate(model, sources, step.decoder.decoding, folder.path, allocation.gpus)
+            model = folder.output_of(decoder.model)
+            found = translate(model, sources, decoder.decoding, folder.path, allocation.gpus)
             translations = progress.counting(found)
-        elif (model / SETTINGS).read_bytes() == (origin / SETTINGS).read_bytes():
-            translations = _of_ids(step, model, sources, allocation, progress)
+        elif read_json(folder.output_of(decoder.model) / SETTINGS) == read_json(origin / SETTINGS):
+            translations = _of_ids(decoder, folder, sources, allocation, progress)
         else:
-            raw = islice(read_lines(origin / text.SOURCE), shard.start, shard.stop)
-            translations = progress.counting(_of_text(step, model, raw, origin, allocation))
+            translations = progress.counting(_of_text(decoder, folder, raw, origin, allocation))
         for ids in translations:
             append(ids)
             lines.write(f"{subwords.decode(ids)}\n".encode())
 
 
 def _of_ids(
-    step: TranslateStep,
-    model: Path,
+    decoder: Decoder,
+    folder: StepFolder,
     sources: Iterable[list[int]],
     allocation: Allocation,
     progress: Progress,
 ) -> Translations:
-    settings = ModelSettings.read(model).model_copy(update={"decoding": step.decoder.decoding})
     wanted = Backend(AUTO, allocation.device, AUTO)
-    engine, backend = load_engine(model, settings, wanted, allocation.threads)
-    log.info("%s: with %s", step.label, backend)
+    engine, backend = load_decoder_engine(decoder, folder, wanted, allocation.threads)
+    log.info("%s: with %s", folder.path.name, backend)
 
     def translate(batches: Sequence[Batch]) -> Translations:
         return progress.counting(engine.translate(batches))
@@ -77,21 +81,18 @@ def _of_ids(
 
 
 def _of_text(
-    step: TranslateStep, model: Path, lines: Iterable[str], corpus: Path, allocation: Allocation
+    decoder: Decoder, folder: StepFolder, lines: Iterable[str], corpus: Path, allocation: Allocation
 ) -> Translations:
     """For a teacher whose subwords are not the corpus's."""
-    options = step.decoder.decoding.model_dump()
-    translator = Translator.load(
-        model, threads=allocation.threads, device=allocation.device, **options
-    )
-    log.info("%s: from raw text, with %s", step.label, translator.engine)
-    _check_reading(model, list(islice(read_lines(corpus / text.SOURCE), SAMPLE)))
-    subwords, most = load_subwords(corpus), output_limit(Corpus(corpus).max_length)
+    wanted = Backend(AUTO, allocation.device, AUTO)
+    translator = load_decoder(decoder, folder, wanted, allocation.threads)
+    log.info("%s: from raw text, with %s", folder.path.name, translator.engine)
+    sample = list(islice(text.stored_lines(corpus / text.SOURCE), SAMPLE))
+    _check_reading(folder.output_of(decoder.model), sample)
+    subwords = load_subwords(corpus)
     for window in windows(lines, BATCH_SIZE):
-        for line in translator.translate(window):
-            ids = subwords.encode_target(line)
-            # No student has the positions for more, or should learn to write this.
-            yield ids if len(ids) <= most and SPECIALS[UNKNOWN] not in line else []
+        for line in translator.translate(window):  # no student should learn to write <unk>
+            yield [] if SPECIALS[UNKNOWN] in line else subwords.encode_target(line)
 
 
 def _check_reading(model: Path, lines: list[str]) -> None:

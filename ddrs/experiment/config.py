@@ -79,7 +79,9 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
                 raise
 
     tables = all_tables(document, listed, catalogue, list(variants), list(teachers))
-    groups = {name: [x for x in group if x in tables] for name, group in catalogue["groups"].items()}
+    groups = {
+        name: [x for x in group if x in tables] for name, group in catalogue["groups"].items()
+    }
     return Experiment(outline, document, system, variants, tables, groups)
 
 

@@ -87,7 +87,9 @@ class Document:
             faults = invalid.errors()
             faults = [fault for fault in faults if fault["type"] == "extra_forbidden"] or faults
             if any(fault["loc"][:1] == ("teacher",) for fault in faults):  # which these inherit
-                faults = [x for x in faults if x["loc"][:1] not in [("filter",), ("back_translation",)]]
+                faults = [
+                    x for x in faults if x["loc"][:1] not in [("filter",), ("back_translation",)]
+                ]
             errors = (
                 self.error(place + fault["loc"], _explain(model, dict(fault))) for fault in faults
             )

@@ -33,7 +33,7 @@ def make_plan(experiment: Experiment, results: Path) -> tuple[Plan, Steps]:
         system = _reseeded(experiment.variants[variant], repeat)
         return Variant(replace(inputs, variant=variant), system).subject()
 
-    Variant(inputs, experiment.system).subject()  # so that its faults are told as the top level's
+    top = Variant(inputs, experiment.system).subject()  # first, so that a fault is told as its own
     decoders = {variant: subject(variant, 0).decoder for variant in experiment.variants}
     plan = Plan(
         name=experiment.name,
@@ -45,6 +45,7 @@ def make_plan(experiment: Experiment, results: Path) -> tuple[Plan, Steps]:
         tables=plan_tables(experiment.tables, experiment.outline, subject, add, inputs.folder),
         default_tables=experiment.default_tables,
         groups=experiment.groups,
+        prepared=top.prepared,
         config=experiment.document.text,
         settings=experiment.system.model_dump(mode="json"),
         steps={name: step.needs for name, step in found.items()},

@@ -17,7 +17,8 @@ from ddrs.jobs import slurm
 log = logging.getLogger(__name__)
 
 MICRO_BATCH_TOKENS, CHECKPOINT_SECONDS = 8192, 900
-ON_A_GPU = {"train", "translate", "equip", "score", "time"}  # the kinds of step that can use one
+# The kinds of step that can use one.
+ON_A_GPU = {"train", "rate", "translate", "equip", "score", "time"}
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 POLL_SECONDS = 1.0
 

@@ -1,5 +1,6 @@
 import tempfile
 import unicodedata
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -8,14 +9,20 @@ from hypothesis import strategies as st
 
 from ddrs import UserError
 from ddrs.corpus import grammar
-from ddrs.corpus.bpe import MosesBPE
+from ddrs.corpus.bpe import BytePairs
+from ddrs.corpus.moses import Moses
 from ddrs.corpus.pieces import SentencePieces
 from ddrs.corpus.subwords import load_subwords
 from ddrs.corpus.symbols import SPECIALS, UNKNOWN
 
 
 def learn(lines, merges=30):
-    return MosesBPE.learn(zip(lines, lines, strict=True), merges, ("de", "de"))
+    return BytePairs.learn(
+        Counter(x for line in lines * 2 for x in Moses("de").tokenise(line)),
+        merges,
+        ("de", "de"),
+        "moses-bpe",
+    )
 
 
 @pytest.mark.parametrize("merges", [0, 5, 1000])

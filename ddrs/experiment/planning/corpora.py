@@ -47,7 +47,10 @@ class Corpora:
         return self._compose(best)
 
     def _back_translated(self, settings: BackTranslation, targets: str) -> Part:
-        turned, first = self._compose(Part(corpus=self.parallel, turned=True)), settings.training.seed
+        turned, first = (
+            self._compose(Part(corpus=self.parallel, turned=True)),
+            settings.training.seed,
+        )
         seeds = range(first, first + settings.ensemble)
         models = [self._stages.teacher(settings, turned, seed, backward=True) for seed in seeds]
         decoder = decoder_of(settings, *models)

@@ -86,7 +86,9 @@ class Variant:
             }
         )
         corpus = self._corpora.for_teachers
-        decoder = decoder_of(teacher, *(self._stages.teacher(teacher, corpus, x) for x in one.seeds))
+        decoder = decoder_of(
+            teacher, *(self._stages.teacher(teacher, corpus, x) for x in one.seeds)
+        )
         if source.teachers or source.ensemble:
             return decoder
         method: Any = source.origin
@@ -127,7 +129,9 @@ class Variant:
         model = finetune.reward_model
         if model and document.path_to(model).is_dir():
             model = str(document.path_to(model))
-        problem = self._inputs.once((finetune.reward, model), lambda: lacking(finetune.reward, model))
+        problem = self._inputs.once(
+            (finetune.reward, model), lambda: lacking(finetune.reward, model)
+        )
         chosen = document.has(("variants", self._inputs.variant, "finetune"))
         if problem and (chosen or finetune == self._inputs.experiment.system.finetune):
             raise self._inputs.error(problem, "finetune", "reward")
@@ -146,8 +150,12 @@ class Variant:
             training.append(
                 self._stages.train("finetune", student, corpus, objective=objective, **settings)
             )
-        model = self._equip(training[-1], corpus) if student.shortlist or student.lm else training[-1]
-        return replace(subject, decoder=decoder_of(student, model), updates=updates, training=training)
+        model = (
+            self._equip(training[-1], corpus) if student.shortlist or student.lm else training[-1]
+        )
+        return replace(
+            subject, decoder=decoder_of(student, model), updates=updates, training=training
+        )
 
     def _reinforce(self, references: int | None) -> Reinforce:
         finetune, model, files = self._system.finetune, None, {}

@@ -35,7 +35,5 @@ def passes_filter(part: Part, count: int, folder: StepFolder) -> Mask:
 def _rates(shards: list[Path], count: int) -> NDArray[Any]:
     rates = np.concatenate([np.load(shard / RATES) for shard in shards])
     if len(rates) != count:
-        raise UserError(
-            f"{len(rates)} rates for {count} pairs: delete {shards[0].parent} and its like"
-        )
+        raise UserError(f"{len(rates)} rates for {count} pairs: delete the rate steps' folders")
     return rates

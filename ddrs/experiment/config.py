@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,7 @@ class Experiment:
 
 def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> Experiment:
     document = Document(path)
-    presets, catalogue = (Document(BUILTIN / f"{x}.yaml").content for x in ("presets", "tables"))
+    presets, catalogue = _builtin("presets"), _builtin("tables")
     content = overlay(document.content, overrides or {})
 
     head = {key: content.pop(key) for key in Outline.model_fields if key in content}
@@ -55,7 +55,7 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
     # The System comes first, so that a misspelt top-level key is told as such.
     preset = presets.get(str(head.get("preset", Outline.model_fields["preset"].default)), {})
     preset = overlay(presets["base"], preset)
-    builtin = overlay(Document(BUILTIN / "variants.yaml").content, preset.pop("variants", {}))
+    builtin = overlay(_builtin("variants"), preset.pop("variants", {}))
     base = _top_level(document, preset, content)
     system = _system(document, base, content, ())
     outline = document.validate(Outline, head)
@@ -95,6 +95,11 @@ def stored_architecture(document: Document, folder: str, place: Place) -> Archit
             f"{path} is not a model folder (paths start at the config). "
             "`ddrs import-fairseq` makes one of a fairseq checkpoint.",
         ) from None
+
+
+@cache
+def _builtin(name: str) -> dict[str, Any]:
+    return Document(BUILTIN / f"{name}.yaml").content
 
 
 def _top_level(

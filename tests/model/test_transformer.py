@@ -77,9 +77,7 @@ def test_a_layer_equals_torchs_own(norm):
 def test_attention_in_bfloat16_equals_torchs_in_float32(causal):
     inputs = torch.randn(3, 2, 2, 5, 8).bfloat16()
     mask = None if causal else padding_mask(torch.tensor([5, 2]), 5)
-    found, expected = (
-        Memory(k, v, mask).attend(q, causal) for q, k, v in (inputs, inputs.float())
-    )
+    found, expected = (Memory(k, v, mask).attend(q, causal) for q, k, v in (inputs, inputs.float()))
     assert_close(found.float(), expected, atol=0.02, rtol=0.02)
 
 

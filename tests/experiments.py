@@ -64,7 +64,10 @@ class Lab:
         return {"source": f"{name}.en", "target": f"{name}.de"}
 
     def plan(self, **overrides):
-        plan, steps = make_plan(load_experiment(self.config(**overrides)), self.results)
+        return self.plan_of(self.config(**overrides))
+
+    def plan_of(self, config):
+        plan, steps = make_plan(load_experiment(config), self.results)
         for name, step in steps.items():
             self.step(name).write(step)
         plan.write(self.results)

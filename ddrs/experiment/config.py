@@ -58,6 +58,7 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
     builtin = overlay(_builtin("variants"), preset.pop("variants", {}))
     base = _top_level(document, preset, content)
     system = _system(document, base, content, ())
+    _check_starts(document, system)
     outline = document.validate(Outline, head)
     if outline.name in RESERVED_NAMES:
         raise document.error(("name",), f"results/{outline.name} is taken: choose another name")
@@ -117,6 +118,18 @@ def _top_level(
     inherited = dict.fromkeys(("filter", "back_translation"), teacher)
     rest = {key: value for key, value in content.items() if key != "teacher"}
     return overlay(preset | inherited | {"teacher": teacher}, rest)
+
+
+def _check_starts(document: Document, system: System) -> None:
+    """Or a model would silently train from scratch, or from weights for other subwords."""
+    place, shapes = ("init_from",), (system.teacher.model, system.student.model)
+    for folder in system.init_from:
+        if stored_architecture(document, folder, place) not in shapes:
+            problem = f"{folder} has another shape than the teacher and the student: drop `model`"
+            raise document.error(place, problem)
+    files = [document.path_to(folder) / "subwords.json" for folder in system.init_from]
+    if len({file.read_bytes() for file in files if file.exists()}) > 1:
+        raise document.error(place, "these models have different subwords: give one of them")
 
 
 def _teachers(system: System) -> list[dict[str, Any]]:

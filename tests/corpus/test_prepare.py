@@ -1,50 +1,202 @@
 import json
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from ddrs import UserError
-from ddrs.cli.jobs import run_step
-from ddrs.corpus.read import read_lines
+from ddrs.cli.jobs import look, run_step
+from ddrs.corpus import chunks, grammar
+from ddrs.corpus.keys import is_held_out, keys_of
+from ddrs.corpus.prepare import prepare
+from ddrs.corpus.scripts import code_of, is_foreign, main_script
 from ddrs.corpus.store import Corpus
 from ddrs.corpus.subwords import load_subwords
+from ddrs.corpus.text import read_references, read_text, stored_lines
+from ddrs.experiment.steps.corpora import HeldOut
+
+ALL_RULES = {"duplicates": True, "script": True, "overlap": True}
+PIECES = {"kind": "sentencepiece"}
 
 
-def prepare_step(lab, pairs, **clean):
-    data = {"train": lab.text("train", *zip(*pairs, strict=True)), "clean": clean}
-    return lab.step(lab.plan(data=data).models["teacher-1"].model).read().corpus
+def text(lab, name, pairs):
+    return lab.text(name, *zip(*pairs, strict=True))
 
 
-def test_the_filter_counts_what_it_drops_and_shifts_no_line(lab):
-    pairs = [
-        ("a\u2028b\x85c", "x\x0cy\rz"),
-        ("", "x"),
-        ("a " * 9, "x " * 8),
-        ("a b c d e", "x y"),
-        ("a\tb", "y z"),
-        ("a", " "),
-    ]
-    output = lab.run(prepare_step(lab, pairs, max_length=8, max_ratio=2))
+def prepare_step(lab, pairs, **data):
+    return lab.plan(data={"train": text(lab, "train", pairs), **data}).prepared["parallel"]
+
+
+def stored(output):
     corpus, subwords = Corpus(output), load_subwords(output)
     sides = corpus.source, *corpus.references
-    stored = [[subwords.decode(side[i]) for side in sides] for i in range(len(corpus))]
-    assert stored == [["a b c", "x y z"], ["a b", "y z"]]
-    assert list(read_lines(output / "source.txt")) == [pairs[0][0], pairs[4][0]]
-    counts = json.loads((output / "corpus.json").read_text())["counts"]
-    assert counts == {"kept": 2, "empty": 2, "over max_length": 1, "over max_ratio": 1}
+    return [tuple(subwords.decode(side[i]) for side in sides) for i in range(len(corpus))]
 
 
-def test_a_corpus_that_the_filter_empties_is_an_error(lab):
-    name = prepare_step(lab, [("a b c", "x")], max_length=2)
-    with pytest.raises(UserError, match=r"empty after filtering \(1 over max_length\)"):
+def test_each_rule_has_a_count_and_a_sample_and_no_line_shifts(lab):
+    dropped = {
+        "empty": ("a", " "),
+        "overlap": ("SEEN  before", "y"),
+        "wrong script": ("a b", "это не немецкий"),
+        "duplicate": ("A b", "y z"),
+        "too long": ("a " * 9, "x " * 8),
+        "length ratio": ("a b c d e", "x y"),
+    }
+    kept = [("a\u2028b\x85c", "x\x0cy\rz"), ("a\tb", "y z"), *((f"b {i}", "x y") for i in range(9))]
+    pairs = [*kept[:2], *dropped.values(), *kept[2:]]
+    tests = {"news": text(lab, "news", [("seen before", "schon da"), ("", "")] * 2)}
+    clean = ALL_RULES | {"max_length": 8, "max_ratio": 2}
+    plan = lab.plan(data={"train": text(lab, "train", pairs), "clean": clean, "test": tests})
+    output = lab.run(plan.prepared["parallel"])
+
+    assert stored(output)[:3] == [("a b c", "x y z"), ("a b", "y z"), ("b 0", "x y")]
+    assert list(stored_lines(output / "source.txt")) == [source for source, _ in kept]
+    assert [pairs[line] for line in Corpus(output).lines] == kept
+    rules = json.loads((output / "look.json").read_text())["rules"]
+    assert rules.pop("held out")["count"] == 0
+    assert rules == {rule: {"count": 1, "samples": [list(x)]} for rule, x in dropped.items()}
+    (test,) = lab.step(plan.models["teacher-1"].model).read().after
+    assert len(list(read_text(lab.run(test)))) == 4  # never cleaned
+
+
+@pytest.mark.parametrize(
+    ("usual", "line", "allowed", "foreign"),
+    [
+        ("Guten Tag", "Ἀθῆναι heißt die Stadt Athen", [], False),
+        ("Guten Tag", "Ἀθῆναι heißt die Stadt Athen", ["Latin"], True),
+        ("Guten Tag", "Việt Nam, 5 µm, \ufb01n", ["latin"], False),
+        ("Guten Tag", "2014 (3)", [], False),
+        ("これはペンです", "東京都", [], False),
+        ("这是一支笔", "我用 Windows 写的", [], False),
+        ("这是一支笔", "This is a pen", [], True),
+    ],
+)
+def test_the_script_of_a_line(usual, line, allowed, foreign):
+    codes = [code_of(name) for name in allowed]
+    scripts = np.array([main_script(x, codes) for x in [usual] * 20 + [line]], np.uint32)
+    assert is_foreign(scripts, codes).tolist() == [False] * 20 + [foreign]
+
+
+def carved(lab, pairs):
+    data = {"train": text(lab, "all", pairs), "valid": None, "held_out": 0.1}
+    config = lab.config(data=data | {"subwords": PIECES})
+    config.write_text(
+        config.read_text().replace("  test:\n    held-out:\n      synthetic: 4\n", "")
+    )
+    plan = lab.plan_of(config)
+    teacher = lab.step(plan.models["teacher-1"].model).read()
+    held = (set(read_text(lab.run(name))) for name in (teacher.valid, *teacher.after))
+    return set(stored(lab.run(teacher.corpus))), *held
+
+
+def test_one_file_is_split_by_source_and_more_data_moves_no_pair(lab):
+    pairs = list(grammar.generate("train", 200))
+    pairs += [(source.upper(), "noch eine") for source, _ in pairs[:100]]
+    before, after = carved(lab, pairs[:100]), carved(lab, pairs[::-1])
+    assert all(old and old < new for old, new in zip(before, after, strict=True))
+    assert set.union(*after) == set(pairs)
+    sources = [{source.lower() for source, _ in part} for part in after]
+    assert sum(map(len, sources)) == len(set.union(*sources))
+
+
+def test_the_hash_that_splits_is_frozen():
+    keys = keys_of(f"sentence {i}" for i in range(40))
+    parts = (is_held_out(keys, HeldOut(share=0.1, parts=[x])) for x in ("valid", "test"))
+    assert [part.nonzero()[0].tolist() for part in parts] == [[28], [17, 26, 30]]
+
+
+def test_too_few_pairs_to_hold_any_out(lab):
+    plan = lab.plan(data={"train": text(lab, "all", [("a", "x")]), "valid": None})
+    with pytest.raises(UserError, match=r"raise data\.held_out"):
+        lab.run(plan.models["teacher-1"].model)
+
+
+def test_corpora_are_joined_with_their_further_references(lab):
+    one, two = text(lab, "one", [("a", "x")]), text(lab, "two", [("b", "y"), ("c", "z")])
+    two["target"] = [two["target"], text(lab, "more", [("b", "y y"), ("c", "")])["target"]]
+    plan = lab.plan(data={"train": [one, two], "valid": [one, two]})
+    teacher = lab.step(plan.models["teacher-1"].model).read()
+    expected = [("a", "x", ""), ("b", "y", "y y"), ("c", "z", "")]
+    assert (
+        stored(lab.run(teacher.corpus)) == list(read_references(lab.run(teacher.valid))) == expected
+    )
+
+
+@pytest.mark.parametrize("kind", ["moses-bpe", "sentencepiece"])
+def test_two_cores_and_small_chunks_store_what_one_pass_does(lab, monkeypatch, kind):
+    pairs = list(grammar.generate("train", 40)) * 2
+    folder = lab.run_inputs(prepare_step(lab, pairs, clean=ALL_RULES, subwords={"kind": kind}))
+    found = []
+    for cores, lines in ((1, 1000), (2, 7)):
+        monkeypatch.setattr(chunks, "LINES", lines)
+        (output := lab.path / str(cores)).mkdir()
+        prepare(folder.read(), folder, output, cores)
+        found.append({file.name: file.read_bytes() for file in output.iterdir()})
+    assert found[0] == found[1]
+
+
+@given(st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\n")), min_size=1))
+def test_chunks_hold_every_line_in_its_place(tmp_path_factory, lines):
+    path = tmp_path_factory.getbasetemp() / "chunked"
+    path.write_bytes("".join(f"{line}\n" for line in lines).encode())
+    for chunk in chunks.read_chunks([[path, path], [path]]):
+        assert chunk.columns()[-1] == (lines * 2)[chunk.rows] == lines
+
+
+def test_lower_case_and_plain_punctuation_stay_with_the_subwords(lab):
+    data = {"lowercase": True, "normalise_punctuation": True, "subwords": PIECES}
+    output = lab.run(prepare_step(lab, [("It\u2019s Big", "„Groß“")], **data))
+    assert stored(output) == [("it's big", '"groß"')]
+    subwords = load_subwords(output)
+    assert subwords.lowercase
+    assert subwords.encode("IT'S BIG") == Corpus(output).source[0]
+
+
+@pytest.mark.parametrize(
+    "codes", ["#version: 0.2\nl o\nlo w\ne r</w>\n", "l o 9\r\nlo w 8\r\ne r</w> 7"]
+)
+def test_segmented_text_keeps_the_segmentation_of_its_codes(lab, codes):
+    (lab.path / "codes").write_text(codes, newline="")
+    train = text(lab, "train", [("low@@ er &apos;", "s@@ low@@ er .")]) | {"segmented": True}
+    plan = lab.plan(data={"train": train, "subwords": {"kind": "bpe", "codes": "codes"}})
+    output = lab.run(plan.prepared["parallel"])
+    corpus, subwords = Corpus(output), load_subwords(output)
+    assert [subwords.symbols[i] for i in corpus.references[0][0]] == ["s@@", "low@@", "er", "."]
+    assert stored(output) == [("lower &apos;", "slower .")]
+    assert subwords.encode("low@@ er") == subwords.encode("lower")
+
+
+def test_codes_that_are_none_are_refused(lab):
+    (lab.path / "codes").write_text("a b\nnot a merge\n")
+    with pytest.raises(UserError, match="codes, line 2"):
+        lab.run(prepare_step(lab, [("a", "x")], subwords={"kind": "bpe", "codes": "codes"}))
+
+
+def test_the_look_says_what_does_not_fit_and_what_would(lab, capsys):
+    pairs = [("a", "x x x x"), ("a", "x y x y"), ("b", "x"), ("b", "y")]  # 7, 4, 1 and 1 frames
+    data = {"train": text(lab, "train", pairs)}
+    plan = lab.plan(data=data, student={"model": {"frames_per_token": 2}})
+    lab.run(plan.prepared["parallel"])
+    look(plan.path(lab.results))
+    printed = capsys.readouterr().out
+    assert "4 read, 4 kept" in printed
+    assert "25.00% of the targets do not fit 2 frames" in printed
+    assert "set student.model.frames_per_token to 3" in printed
+
+
+def test_a_corpus_that_cleaning_empties_is_an_error(lab):
+    name = prepare_step(lab, [("a b c", "x")], clean={"max_length": 2})
+    with pytest.raises(UserError, match=r"empty after cleaning \(1 too long\)"):
         lab.run(name)
     assert not lab.step(name).output.exists()
 
 
 def test_a_file_edited_after_planning_is_not_stored_under_the_old_fingerprint(lab):
-    text = lab.step(prepare_step(lab, [("a", "x")])).read().text
+    (name,) = lab.step(prepare_step(lab, [("a", "x")])).read().texts
     (lab.path / "train.en").write_text("b\n")
     with pytest.raises(UserError, match="has changed since"):
-        run_step(lab.step(text).path)
+        run_step(lab.step(name).path)
 
 
 def test_a_cut_store_is_noticed(lab):

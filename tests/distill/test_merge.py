@@ -2,9 +2,9 @@ import pytest
 
 from ddrs import Translator, UserError
 from ddrs.cli.jobs import run_step
-from ddrs.corpus.read import read_lines
 from ddrs.corpus.store import Corpus, sentence_writer
 from ddrs.corpus.subwords import load_subwords
+from ddrs.corpus.text import stored_lines
 from ddrs.decode.engines.ct2_engine import CT2Engine
 
 SOURCES = ["one\ttwo", "three @@ <unk>", "four\u2028five six", "seven", '"eight" nine']
@@ -28,7 +28,7 @@ def test_reference_i_of_line_n_is_teacher_is_translation_of_it(lab, data, shards
 
     corpus, subwords = Corpus(output), load_subwords(output)
     assert [[subwords.decode(side[n]) for n in range(5)] for side in corpus.references] == expected
-    header, *rows = (line.split("\t") for line in read_lines(output / "references.tsv"))
+    header, *rows = (line.split("\t") for line in stored_lines(output / "references.tsv"))
     assert header == ["source", "reference-1", "reference-2"]
     sources = [" ".join(line.split()) for line in SOURCES]
     assert rows == [list(row) for row in zip(sources, *expected, strict=True)]

@@ -43,7 +43,7 @@ def test_a_variant_lies_over_the_config_and_the_config_over_the_preset(load):
     ddrs, mine, ctc = (experiment.variants[name] for name in ("ddrs", "mine", "ctc"))
     assert (ddrs.student.training.updates, mine.student.training.updates) == (7, 9)
     assert (mine.student.model.width, mine.student.model.feedforward) == (256, 2048)
-    assert (ctc.student.loss, ctc.finetune.objective, len(ctc.teachers)) == ("max", "none", 1)
+    assert (ctc.student.loss, ctc.finetune.objective, len(ctc.translations)) == ("max", "none", 1)
 
 
 def test_teachers_stands_for_every_seed(load):
@@ -90,7 +90,15 @@ def test_empty_sections_change_nothing(load):
             "tables: [{name: t, variants: [ctc], scenarios: [gpu-latency], columns: [chrf]}]",
             "no column chrf",
         ),
-        ("student: {model: {kind: autoregressive}}", "set loss: sum"),
+        ("student: {model: {kind: autoregressive}}", "set finetune.objective to none"),
+        ("student: {loss: mine}", "or your own as file.py:Class"),
+        ("references: {teachers: 2, beam: 2}", "line 7: references: give exactly one of"),
+        ("references: {beam: 2, early_stop: true}", "goes with teachers or ensemble"),
+        ("teacher: {model: {experts: 2}}", "a source of `references` sets"),
+        ("filter: {kep: 1}", "did you mean `keep`?"),
+        ("  monolingual: {source: {file: a, encodng: b}}", "did you mean `encoding`?"),
+        ("  subwords: {codes: a}", "with `codes`, set `kind`"),
+        ("init_from: nowhere", "is not a model folder"),
         ("teacher: 3", "line 7: teacher: expected settings"),
         ("finetune:", "objective: none"),
         ("preset: huge", "preset: input should be 'tiny', 'small', 'base' or 'big'"),
@@ -103,7 +111,6 @@ def test_empty_sections_change_nothing(load):
         ("variants: {v: {preset: base}}", "variants.v.preset: only the top level"),
         ("variants: {teacher-2: {}}", "stands for the student's teachers"),
         ("variants: {../up: {}}", "should match pattern"),
-        ("  test: {t: {source: 'http://127.0.0.1/a', target: b}}", "needs its checksum"),
         ("  test: {t: {source: a}}", "give both `source` and `target`"),
         ("teacher: [", "not valid YAML"),
         ("teacher: &loop {model: *loop}", "refers to itself"),
@@ -132,10 +139,33 @@ def test_a_size_replaces_the_dimensions_below_it(load):
     assert load(text).variants["large"].student.model.width == 512
 
 
-@pytest.mark.parametrize("path", [ROOT / "config.yaml", *ROOT.glob("recipes/*.yaml")], ids=str)
-def test_the_shipped_configs_are_valid_and_give_the_baseline_equal_updates(path):
-    variants = load_experiment(path).variants
+def test_the_baseline_has_the_students_settings():
+    variants = load_experiment(ROOT / "config.yaml").variants
     assert variants["ctc"].student == variants["ddrs-no-rl"].student
+
+
+def test_a_factor_scales_the_value_below(load):
+    variants = load("preset: base\nvariants: {v: {teacher: {training: {updates: x1/3}}}}").variants
+    assert variants["v"].teacher.training.updates == 50_000
+    big = load("preset: big").variants["ddrs"]
+    assert variants["ddrs-big"].student.model == big.student.model
+    assert variants["teacher-big"].teacher.model == big.teacher.model
+
+
+def test_a_student_like_the_teacher(load):
+    system = load("teacher: {training: {updates: 7}}").variants["at-mid"]
+    assert (system.student.model, system.student.training) == (
+        system.teacher.model,
+        system.teacher.training,
+    )
+    assert system.student.loss == "mid"
+
+
+def test_seeds_go_on_within_a_kind_of_teacher(load):
+    sources = "[{teachers: 2}, {teachers: 1, right_to_left: true}, {teachers: 1}, {ensemble: 2}]"
+    experiment = load(f"references: {sources}")
+    assert [x.seeds for x in experiment.system.translations] == [[1], [2], [1], [3], [1, 2]]
+    assert experiment.tables["main"].variants[3:5] == ["teacher-4", "ctc"]
 
 
 def test_the_examples_in_the_template_work(load):

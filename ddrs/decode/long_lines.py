@@ -3,19 +3,22 @@
 import re
 from collections.abc import Callable
 
+from ddrs.metrics.needs import tokeniser
+
 # A full stop, question or exclamation mark, with the closing marks and the space after it.
 SENTENCE_END = re.compile(
     r"[.!?\u2026\u061f\u0964]['\")\]\u2019\u201c\u201d\xab\xbb]*\s+|[\u3002\uff01\uff1f]+\u300d?\s*"
 )
 # Initials, titles such as "Mrs." and ordinals such as "3.", which seldom end a sentence.
 SHORT_FORM = re.compile(r"(?:^|[\s.(])(?:\w|\d\d|[A-Z][a-z]|Mrs|Prof)\.\s+$")
-# Thai and its neighbours have no space between words, but do have one between sentences.
-UNSPACED = re.compile(r"(zh|zho|chi|cmn|yue|wuu|lzh|ja|jpn)([-_].*)?", re.IGNORECASE)
 
 
 def joiner(language: str) -> str:
-    """What stands between the translations of a line's parts."""
-    return "" if UNSPACED.fullmatch(language) else " "
+    """What stands between the translations of a line's parts.
+
+    Thai and its neighbours have no space between words, but do have one between sentences.
+    """
+    return "" if tokeniser(language) in ("zh", "ja-mecab") else " "
 
 
 def encode_in_parts(

@@ -1,8 +1,8 @@
 """Table 1 of Shao et al.: what k references cost a forward and a backward pass, against one."""
 
-import time
 from dataclasses import replace
 from pathlib import Path
+from time import perf_counter
 
 import numpy as np
 import torch
@@ -62,7 +62,7 @@ def _seconds(model: Model, loss: SelectionLoss, batch: Batch, mixed: bool) -> tu
     def now() -> float:
         if device.type == "cuda":
             torch.cuda.synchronize(device)
-        return time.perf_counter()
+        return perf_counter()
 
     model.zero_grad()
     start = now()

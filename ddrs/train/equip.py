@@ -104,7 +104,7 @@ def _validation_bleu(model: Path, beam: int, valid: Path) -> Callable[[float, fl
         [subwords.encode(line)[: settings.blueprint.max_length] for line in sources],
         BATCH_SIZE,
     )
-    bleu = bleu_against([references])
+    bleu = bleu_against([references], subwords.languages[1], subwords.lowercase)
 
     def score(alpha: float, beta: float) -> float:
         weighted = replace(search, alpha=alpha, beta=beta)

@@ -11,7 +11,7 @@ import torch
 
 from ddrs.corpus.store import Corpus
 from ddrs.corpus.subwords import Subwords, load_subwords
-from ddrs.corpus.text import locate, read_text
+from ddrs.corpus.text import read_text
 from ddrs.decode.engines.backend import Backend
 from ddrs.decode.engines.torch_engine import TorchEngine
 from ddrs.decode.strategy import Strategy
@@ -22,9 +22,9 @@ from ddrs.experiment.steps.models import TrainStep
 from ddrs.jobs.allocation import Allocation, less_memory
 from ddrs.jobs.processes import on_stop
 from ddrs.metrics.scores import bleu
-from ddrs.model.folder import Blueprint, ModelSettings
-from ddrs.model.transformer import Model, build_model
-from ddrs.model.weights import load_model, save_model
+from ddrs.model.folder import ModelSettings
+from ddrs.model.transformer import Model
+from ddrs.model.weights import save_model
 from ddrs.progress import Progress
 from ddrs.train import schedule
 from ddrs.train.alarms import Alarms
@@ -33,6 +33,7 @@ from ddrs.train.checkpoints import Checkpoints
 from ddrs.train.hardware import tune_process
 from ddrs.train.history import History
 from ddrs.train.objectives import make_objective
+from ddrs.train.start import first_model
 from ddrs.train.team import Team
 from ddrs.train.trainer import Tally, Trainer
 
@@ -87,15 +88,7 @@ def set_up(
     """A trainer that has made no update yet, and its corpus's subwords."""
     corpus = Corpus(folder.output_of(step.corpus))
     subwords = load_subwords(folder.output_of(step.corpus))
-    if step.start:
-        model = load_model(folder.output_of(step.start), step.training.dropout)
-    else:
-        torch.manual_seed(step.training.seed)
-        blueprint = Blueprint(
-            architecture=step.model, vocabulary=len(subwords.symbols), max_length=corpus.max_length
-        )
-        code = locate(step.decoder_input.file, folder) if step.decoder_input else None
-        model = build_model(blueprint, step.training.dropout, code)
+    model = first_model(step, folder, corpus, subwords)
     objective = make_objective(step.objective, subwords, folder.path)
     return Trainer(model, objective, corpus, step.training, micro_batch_tokens, team), subwords
 
@@ -174,4 +167,4 @@ def _validate(model: Model, subwords: Subwords, text: Path) -> float:
     translator = Translator(subwords, ModelSettings(blueprint=model.blueprint), engine, backend)
     translations = translator.translate(sources)
     model.train()
-    return bleu(translations, [references]).value
+    return bleu(translations, [references], subwords.languages[1], subwords.lowercase).value

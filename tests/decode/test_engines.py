@@ -13,6 +13,7 @@ from ddrs.decode.engines.backend import Backend
 from ddrs.decode.engines.choice import load_engine
 from ddrs.decode.export import _convert
 from ddrs.decode.shortlist import Shortlist
+from ddrs.errors import UserError
 from ddrs.experiment.schema.models import Decoding
 from ddrs.model.folder import Exported, ModelSettings
 from ddrs.model.weights import save_model
@@ -58,6 +59,26 @@ def test_in_float32_each_engine_gives_torchs_translations(tmp_path, kind, shape,
     expected = run(folder, "torch", size=8, **options)
     assert len({tuple(ids) for ids in expected}) > 3
     assert run(folder, FAST[kind], **options) == expected
+
+
+@pytest.mark.parametrize("shortlist", [False, True])
+def test_onnx_splits_states_as_torch_does(tmp_path, shortlist):
+    folder = stored(tmp_path, "ctc", SHAPES[0] | {"decoder_input": "split"})
+    expected = run(folder, "torch", size=8, shortlist=shortlist)
+    assert len({tuple(ids) for ids in expected}) > 3
+    assert run(folder, "onnx", shortlist=shortlist) == expected
+    assert len(run(folder, "onnx", "int8", shortlist=shortlist)) == len(SOURCES)
+
+
+@pytest.mark.parametrize("beam", [1, 3])
+def test_the_vanilla_nat_runs_in_torch_alone_whatever_its_batch(tmp_path, beam):
+    folder = stored(tmp_path, "vanilla", SHAPES[1])
+    outputs = run(folder, "auto", "auto", beam=beam, shortlist=True)
+    assert run(folder, "torch", size=8, beam=beam, shortlist=True) == outputs
+    for source, output in zip(SOURCES, outputs, strict=True):
+        assert 0 < len(output) <= 2 * len(source) + 10 and SHORTLIST.mask(source)[output].all()
+    with pytest.raises(UserError, match="cannot run as onnx"):
+        run(folder, "onnx")
 
 
 @pytest.mark.parametrize("engine", ["torch", "fast"])

@@ -1,8 +1,14 @@
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ddrs.decode.engines.backend import Backend
 from ddrs.decode.long_lines import encode_in_parts
+from ddrs.decode.translator import Translator
+from ddrs.model.folder import ModelSettings
+from tests.plain import random_model
 
 
 def parts(line, most):
@@ -35,3 +41,14 @@ def test_every_part_fits_and_nothing_is_lost(line, most):
 
 def test_an_unusually_long_line_is_split_only_between_sentences():
     assert encode_in_parts("Stay in. Run.", str.split, 1, 9) == [["Stay", "in."], ["Run."]]
+
+
+@pytest.mark.parametrize(
+    ("language", "space"), [("de", " "), ("zh-TW", ""), ("ja", ""), ("th", " ")]
+)
+def test_parts_are_joined_as_the_target_language_joins_sentences(language, space):
+    letters = SimpleNamespace(languages=("en", language), encode=list, decode="".join)
+    copier = SimpleNamespace(translate=lambda batches: (x for batch in batches for x in batch))
+    settings = ModelSettings(blueprint=random_model("ctc").blueprint, usual_length=5)
+    translator = Translator(letters, settings, copier, Backend("torch", "cpu", "float32"))
+    assert translator.translate(["Stay. Run!"]) == [f"Stay.{space}Run!"]

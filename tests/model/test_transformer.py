@@ -53,6 +53,12 @@ def test_frames_copy_the_encoder_uniformly():
     assert_close(seen["frames"][1, :12], seen["encoded"][1, [round(t * 3 / 11) for t in range(12)]])
 
 
+def test_splitting_cuts_each_states_projection_into_adjacent_frames():
+    split, encoded = random_model("ctc", decoder_input="split").decoder_input, torch.randn(2, 4, 16)
+    frames = split(encoded, torch.tensor([4, 2]))
+    assert_close(frames[1, 3:6].flatten(), split.weight @ encoded[1, 1] + split.bias)
+
+
 @pytest.mark.parametrize("norm", ["pre", "post"])
 def test_a_layer_equals_torchs_own(norm):
     ours = Layer(random_model("ctc", norm=norm).blueprint.architecture, 0, in_decoder=True)

@@ -1,0 +1,46 @@
+"""The model that a train step begins with: a new one, or that of an earlier step."""
+
+import torch
+
+from ddrs.corpus.store import Corpus
+from ddrs.corpus.subwords import Subwords
+from ddrs.corpus.text import locate
+from ddrs.errors import UserError
+from ddrs.experiment.results import StepFolder
+from ddrs.experiment.steps.models import TrainStep
+from ddrs.model.folder import Blueprint
+from ddrs.model.transformer import Model, build_model
+from ddrs.model.weights import load_model
+
+
+def first_model(step: TrainStep, folder: StepFolder, corpus: Corpus, subwords: Subwords) -> Model:
+    """Of an earlier model it takes the weights and any code, but no shortlist or LM."""
+    shape, dropout = step.model, step.training.dropout
+    if step.start:
+        model = load_model(folder.output_of(step.start), dropout)
+        _check_lengths(step, model.blueprint, corpus)
+        return model
+    if shape.kind != "autoregressive" and (
+        shape.right_to_left or shape.experts > 1 or shape.concrete_dropout
+    ):
+        raise UserError(
+            f"{step.label} is a {shape.kind} model: leave out right_to_left, experts and "
+            "concrete_dropout, which are for an autoregressive one"
+        )
+    torch.manual_seed(step.training.seed)
+    blueprint = Blueprint(
+        architecture=shape, vocabulary=len(subwords.symbols), max_length=corpus.max_length
+    )
+    code = locate(step.decoder_input.file, folder) if step.decoder_input else None
+    return build_model(blueprint, dropout, code)
+
+
+def _check_lengths(step: TrainStep, blueprint: Blueprint, corpus: Corpus) -> None:
+    """A model from fairseq has positions for fewer subwords in its output than in its source."""
+    most = blueprint.decoder_length - 1
+    longest = max(side.lengths.max() for side in corpus.references)
+    if blueprint.architecture.kind != "ctc" and longest > most:
+        raise UserError(
+            f"{step.label} starts from a model that writes at most {most} subwords, but a "
+            f"reference has {longest}: lower data.clean.max_length"
+        )

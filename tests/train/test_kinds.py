@@ -1,0 +1,106 @@
+"""The other kinds of model, through the train step and into a Translator."""
+
+import pytest
+
+from ddrs import Translator, UserError
+from ddrs.experiment.schema.models import Architecture
+from ddrs.fairseq import teacher
+from ddrs.jobs.allocation import Allocation
+from ddrs.model.folder import Blueprint, ModelSettings
+from ddrs.train import cost
+from ddrs.train.loop import set_up
+from ddrs.train.team import Team
+from tests.experiments import SHAPE, Lab
+
+PLAIN = {"finetune": {"objective": "none"}}
+ALONE = Allocation(1, 0, 1, 1, 4096, 600)
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    return Lab(tmp_path_factory.mktemp("kinds"))
+
+
+def step_of(lab, variant, **overrides):
+    plan = lab.plan(**overrides)
+    return lab.run_inputs(plan.models[variant].model)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "logged"),
+    [
+        ({"student": {"model": {"kind": "vanilla"}}}, "selected_2"),
+        ({"student": {"model": {"kind": "autoregressive"}, "loss": "max"}}, "selected_2"),
+        ({"role": "teacher", "references": [{"hard_moe": 2}]}, "expert_2"),
+        ({"role": "teacher", "references": [{"concrete_dropout": 2}]}, "dropout_rate"),
+    ],
+    ids=["vanilla", "l-max", "hard-moe", "concrete-dropout"],
+)
+def test_it_trains_and_translates(lab, overrides, logged):
+    plan = lab.plan(variants={"it": overrides | PLAIN})
+    found = Translator.load(lab.model(plan, "it")).translate(["We work.", ""])
+    assert [bool(line) for line in found] == [True, False]
+    assert 0 <= lab.step(plan.models["it"].model).read_history()[-1][logged] <= 1
+
+
+def test_a_setting_of_the_autoregressive_model_is_refused_for_another(lab):
+    folder = step_of(lab, "ctc")
+    step = folder.read()
+    shape = step.model.model_copy(update={"right_to_left": True})
+    with pytest.raises(UserError, match="for an autoregressive one"):
+        set_up(step.model_copy(update={"model": shape}), folder, 100, Team())
+
+
+def test_a_model_takes_the_weights_of_its_start_but_not_its_shortlist(lab):
+    variant = {"student": {"shortlist": {}}} | PLAIN
+    start = lab.model(lab.plan(variants={"start": variant}), "start").rename(lab.path / "start")
+    folder = step_of(lab, "ctc", init_from="start")
+    assert ModelSettings.read(start).shortlist and folder.read().start.startswith("adopt")
+    output = lab.run(folder.path.name)
+    assert not ModelSettings.read(output).shortlist and not list(output.glob("shortlist*"))
+
+
+def test_adams_settings_reach_both_back_ends(lab):
+    training = {"adam_beta2": 0.998, "adam_epsilon": 1e-9}
+    folder = step_of(lab, "teacher-1", teacher={"training": training})
+    step = folder.read()
+    adam = set_up(step, folder, 100, Team())[0].optimiser.defaults
+    assert (adam["betas"], adam["eps"]) == ((0.9, 0.998), 1e-9)
+    blueprint = Blueprint(architecture=step.model, vocabulary=9, max_length=9)
+    flags = teacher.training_flags(step, blueprint, ALONE)
+    assert (flags["adam-betas"], flags["adam-eps"]) == ("(0.9, 0.998)", 1e-9)
+
+
+@pytest.mark.parametrize("setting", [{"experts": 2}, {"concrete_dropout": True}], ids=str)
+def test_fairseq_refuses_what_it_cannot_build(lab, setting):
+    folder = step_of(lab, "teacher-1")
+    step = folder.read().model_copy(update={"model": Architecture(**SHAPE, **setting)})
+    with pytest.raises(UserError, match="set `backend` to ddrs"):
+        teacher.train(step, folder, folder.output, ALONE)
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [("autoregressive", [3, 1, 2, 2]), ("vanilla", [3, 1, 2, 2]), ("ctc", [1, 1, 1, 1])],
+)
+def test_costs_are_those_of_table_1_by_a_clock_that_counts_rows(lab, monkeypatch, kind, expected):
+    """There are two references. L_max rates both, and then passes its choice with dropout."""
+    rows, build = [], cost.build_model
+
+    def count(decoder, inputs, states):
+        rows.append(len(states))
+        if states.requires_grad:
+            states.register_hook(lambda grad: rows.append(len(grad)))
+
+    def counted(*arguments):
+        model = build(*arguments)
+        model.decoder.register_forward_hook(count)
+        return model
+
+    monkeypatch.setattr(cost, "build_model", counted)
+    monkeypatch.setattr(cost, "perf_counter", lambda: sum(rows))
+    folder = step_of(lab, "ddrs-no-rl")
+    step, shape = folder.read(), Architecture(kind=kind, **SHAPE)
+    found = cost.measure_cost(folder.output_of(step.corpus), shape, step.training, "cpu")
+    assert list(found) == ["max_forward", "max_backward", "sum_forward", "sum_backward"]
+    assert list(found.values()) == expected

@@ -1,61 +1,137 @@
-"""The text step: parallel text from wherever it is, checked, as source.txt and target.txt."""
+"""The text and lines steps: text from wherever it is, as source.txt, target.txt, target-2.txt..."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, islice, takewhile
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from itertools import count, islice, takewhile, zip_longest
 from pathlib import Path
+from typing import BinaryIO
 
 from ddrs.corpus import grammar
-from ddrs.corpus.fetch import fetch
-from ddrs.corpus.read import read_aligned
+from ddrs.corpus.catalogues import Fetch, from_mtdata, from_sacrebleu
+from ddrs.corpus.fetch import fetch, file_name
+from ddrs.corpus.read import Row
+from ddrs.corpus.reader import Reader
+from ddrs.corpus.unpack import Entry
 from ddrs.errors import UserError
 from ddrs.experiment.results import StepFolder
 from ddrs.experiment.schema.base import File
+from ddrs.experiment.schema.reading import Text
 from ddrs.experiment.steps.corpora import DownloadStep, LinesStep, TextStep
 from ddrs.files import link_or_copy, sha256, write_json
 
+log = logging.getLogger(__name__)
+
 SOURCE, TARGET = "source.txt", "target.txt"
-SUMMARY = "text.json"
+SUMMARY, FORMAT = "text.json", 1
 DOWNLOADED = "file"
+MAX_REFERENCES = 200
+BATCH = 1024  # rows
+
+
+def read_pairs(
+    text: Text, languages: tuple[str, str], reader: Reader, find: Callable[[File], Path], get: Fetch
+) -> Iterator[Row]:
+    """The rows of a text that is not synthetic."""
+    if text.sacrebleu:
+        return from_sacrebleu(text.sacrebleu, languages, reader, get)
+    if text.mtdata:
+        return from_mtdata(text.mtdata, languages, reader, get)
+    files = filter(None, [text.file, text.source, *text.target])
+    return reader.pairs([Entry(find(file), file.member) for file in files], languages)
+
+
+class _Inputs:
+    """Finds a step's files, each once, and keeps their names and checksums."""
+
+    def __init__(self, folder: StepFolder) -> None:
+        self._folder = folder
+        self._paths: dict[str | None, Path] = {}
+        self.files: list[dict[str, str]] = []
+
+    def find(self, file: File) -> Path:
+        if file.url:
+            return self.get(file.url, file.sha256)
+        if file.path not in self._paths:
+            path = self._paths[file.path] = locate(file, self._folder)
+            name = Path(file.path or "").name
+            self.files.append({"name": name, "sha256": file.sha256 or sha256(path)})
+        return self._paths[file.path]
+
+    def get(self, url: str, checksum: str | None) -> Path:
+        if url not in self._paths:
+            path = self._paths[url] = fetch(url, checksum, _downloads(self._folder))
+            self.files.append({"name": file_name(url), "sha256": sha256(path)})
+        return self._paths[url]
+
+    def __str__(self) -> str:
+        return " and ".join(map(str, self._paths.values()))
 
 
 def import_text(step: TextStep, folder: StepFolder, output: Path) -> None:
-    text = step.text
-    rows: Iterable[Sequence[str]]
+    text, reader, inputs = step.text, Reader(step.text), _Inputs(folder)
+    rows: Iterable[Row]
     if text.synthetic:
         assert step.part
         rows = islice(grammar.generate(step.part, step.start + text.synthetic), step.start, None)
     else:
-        assert text.source
-        rows = read_aligned(*(locate(file, folder) for file in (text.source, *text.target)))
-    _store(rows, output, SOURCE)
+        rows = read_pairs(text, step.languages, reader, inputs.find, inputs.get)
+    pairs = _store(rows, output, [SOURCE, TARGET])
+    if not any(row[0].strip() and "".join(row[1:]).strip() for row in read_references(output)):
+        raise UserError(f"the corpus is empty: no line has text in both languages in {inputs}")
+    _summarise(pairs, reader, inputs, output)
 
 
 def import_lines(step: LinesStep, folder: StepFolder, output: Path) -> None:
-    lines = step.lines
-    rows: Iterable[Sequence[str]]
-    if lines.synthetic:
-        pairs = islice(grammar.generate("train", step.start + lines.synthetic), step.start, None)
-        rows = ((pair[step.language == "de"],) for pair in pairs)
+    lines, reader, inputs = step.lines, Reader(step.lines), _Inputs(folder)
+    rows: Iterable[Row]
+    if lines.file:
+        entry = Entry(inputs.find(lines.file), lines.file.member)
+        sourced, rows = reader.lines(entry, step.language)
     else:
-        assert lines.file
-        rows = read_aligned(locate(lines.file, folder))
-    _store(rows, output)
+        assert lines.synthetic
+        pairs = islice(grammar.generate("train", step.start + lines.synthetic), step.start, None)
+        sourced, rows = False, ((pair[step.language == "de"],) for pair in pairs)
+    stored = _store(rows, output, [SOURCE, TARGET] if sourced else [TARGET])
+    if sourced and not any(stored_lines(output / SOURCE)):  # a log cut down to its hypotheses
+        (output / SOURCE).unlink()
+    if not any(line.strip() for path in target_files(output) for line in stored_lines(path)):
+        raise UserError(f"{inputs} is empty: no line has text")
+    _summarise(stored, reader, inputs, output)
 
 
-def _store(rows: Iterable[Sequence[str]], output: Path, *first: str) -> None:
-    columns = list(zip(*rows, strict=True))
-    names = [*first, TARGET, *(f"target-{n}.txt" for n in range(2, len(columns) + 1))]
-    for name, column in zip(names, columns, strict=False):
-        (output / name).write_bytes("".join(f"{line}\n" for line in column).encode())
-    write_json(
-        output / SUMMARY, {"format": 1, "pairs": len(columns[0]), "skipped": {}, "files": []}
-    )
+def _store(rows: Iterable[Row], output: Path, names: list[str]) -> int:
+    rows, stored = iter(rows), 0
+    with ExitStack() as stack:
+        files: list[BinaryIO] = [stack.enter_context((output / x).open("wb")) for x in names]
+        while batch := list(islice(rows, BATCH)):
+            columns = list(zip_longest(*batch, fillvalue=""))
+            while len(files) < len(columns):
+                if (number := len(files) - len(names) + 2) > MAX_REFERENCES:
+                    raise UserError(f"a sentence has over {MAX_REFERENCES} references: give fewer")
+                files.append(stack.enter_context(_further(output, number).open("wb")))
+                files[-1].write(b"\n" * stored)
+            for file, cells in zip_longest(files, columns, fillvalue=("",) * len(batch)):
+                file.write(("\n".join(cells) + "\n").encode())
+            stored += len(batch)
+    return stored
+
+
+def _summarise(pairs: int, reader: Reader, inputs: _Inputs, output: Path) -> None:
+    for what, number in reader.skipped.items():
+        log.info("left out %s: %s", what, f"{number:,}")
+    summary = {"format": FORMAT, "pairs": pairs, "skipped": reader.skipped, "files": inputs.files}
+    write_json(output / SUMMARY, summary)
+
+
+def _further(output: Path, number: int) -> Path:
+    return output / f"target-{number}.txt"
 
 
 def target_files(output: Path) -> list[Path]:
     """The references of a finished text or lines step, the first one first."""
-    further = (output / f"target-{number}.txt" for number in count(2))
-    return [output / TARGET, *takewhile(Path.exists, further)]
+    return [output / TARGET, *takewhile(Path.exists, (_further(output, n) for n in count(2)))]
 
 
 def stored_lines(path: Path) -> Iterator[str]:
@@ -65,12 +141,12 @@ def stored_lines(path: Path) -> Iterator[str]:
             yield line.removesuffix("\n")
 
 
-def read_text(output: Path) -> Iterator[tuple[str, ...]]:
+def read_text(output: Path) -> Iterator[Row]:
     """Each source of a finished text step, and its first reference."""
     return zip(stored_lines(output / SOURCE), stored_lines(output / TARGET), strict=True)
 
 
-def read_references(output: Path) -> Iterator[tuple[str, ...]]:
+def read_references(output: Path) -> Iterator[Row]:
     """Each source and all its references. One that it lacks is empty."""
     return zip(*map(stored_lines, [output / SOURCE, *target_files(output)]), strict=True)
 
@@ -81,11 +157,15 @@ def download(step: DownloadStep, folder: StepFolder, output: Path) -> None:
 
 def locate(file: File, folder: StepFolder) -> Path:
     """Where a planned file is, once it is downloaded and checked."""
-    assert file.sha256
     if file.url:
-        return fetch(file.url, file.sha256, folder.path.parent.parent / "downloads")
+        return fetch(file.url, file.sha256, _downloads(folder))
     assert file.path
-    path = (folder.path / file.path).resolve()
-    if sha256(path) != file.sha256:
+    # Not `resolve`: a link's own name tells the format, and its target's may not.
+    path = Path(os.path.normpath(folder.path.resolve() / file.path))
+    if file.sha256 and sha256(path) != file.sha256:
         raise UserError(f"{path} has changed since this run was planned: start the run again")
     return path
+
+
+def _downloads(folder: StepFolder) -> Path:
+    return folder.path.parent.parent / "downloads"

@@ -1,0 +1,113 @@
+"""Which of a table's columns, or of a record's keys, hold the source and the targets."""
+
+import re
+from collections.abc import Sequence
+
+from ddrs.corpus.formats.document import Document, Side
+from ddrs.corpus.languages import closeness, code_of, named_for, named_in_order
+from ddrs.corpus.unpack import listing
+from ddrs.errors import UserError
+
+ROLES: dict[Side, set[str]] = {
+    "source": {"source", "src", "original", "input"},
+    "target": {"target", "tgt", "trg", "translation", "translated", "output"}
+    | {"reference", "ref", "hypothesis", "hyp", "mt"},
+}
+FILLERS = {"text", "sentence", "sent", "segment", "phrase", "word", "string", "column", "col"}
+# A number, date, address, identifier or checksum, or Tatoeba's credit.
+NO_SENTENCE = re.compile(r"[\W\d_]*|(?=.*(\d|_|://))[!-~]+|CC-BY .*", re.S)
+
+
+def _meaning(label: str, document: Document) -> tuple[str | None, set[str]]:
+    """The language that a label such as `Source text (EN)` names, and its other words."""
+    label = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", label[:100]).strip("#\ufeff ").casefold()
+    if code := code_of(label, document.languages):
+        return code, set()
+    if label.endswith((".", "!", "?")):
+        return None, set()
+    known = FILLERS.union(*ROLES.values())
+    parts = re.findall(r"[^\W\d_]+", label)
+    words = {x.removesuffix("s") for x in parts if x.removesuffix("s") in known}
+    rest = [x for x in parts if x.removesuffix("s") not in known]
+    if not rest:
+        return None, words
+    code = code_of("-".join(rest), document.languages)
+    if not code and label.endswith(")") and len(rest) <= 3:  # English (United States)
+        code = code_of(rest[0], document.languages)
+    return code, words if code else set()
+
+
+def recognised(labels: Sequence[str], document: Document) -> list[list[int]]:
+    """For each side, the labels that name its language best, or failing that its role."""
+    meanings = [_meaning(label, document) for label in labels]
+    found = []
+    for side, language in document.sides.items():
+        fits = [closeness(code, language) if code and language else 0 for code, _ in meanings]
+        by_language = [i for i, fit in enumerate(fits) if 0 < fit == max(fits)]
+        by_role = [i for i, (code, words) in enumerate(meanings) if words & ROLES[side] and not code]
+        found.append(by_language or by_role)
+    return found
+
+
+def could_be_header(labels: Sequence[str], document: Document) -> bool:
+    """Whether a row has the words of a header, though not those that were looked for."""
+    meanings = [_meaning(label, document) for label in labels if label]
+    return any(recognised(labels, document)) or all(code or words for code, words in meanings)
+
+
+def by_label(labels: Sequence[str], document: Document) -> list[int]:
+    if document.reading.columns:
+        return given(labels, document)
+    found = recognised(labels, document)
+    chosen = [i for candidates in found for i in candidates]
+    if not all(found) or len(set(chosen)) != len(found):
+        wanted = " and ".join(language or f"the {x}" for x, language in document.sides.items())
+        raise unsettled(document, f"it is unclear which of {listing(labels)} to read as {wanted}")
+    return chosen
+
+
+def position(column: str, labels: Sequence[str]) -> int | None:
+    if column.isascii() and column.isdigit():
+        return int(column) - 1 if 0 < int(column[:9]) <= len(labels) else None
+    wanted = column.strip().casefold()
+    found = [i for i, label in enumerate(labels) if label.casefold() == wanted]
+    return found[0] if len(found) == 1 else None
+
+
+def given(labels: Sequence[str], document: Document) -> list[int]:
+    columns, found = document.reading.columns, []
+    if len(columns) < len(document.sides):
+        raise UserError(f"{document}: `columns` needs the source's column, and then the target's")
+    for column in columns:
+        if (place := position(column, labels)) is None:
+            raise unsettled(document, f"`{column}` is not one column among {listing(labels)}")
+        found.append(place)
+    return found
+
+
+def by_content(rows: Sequence[Sequence[str]], width: int, document: Document) -> list[int]:
+    """Without labels: the columns of text, from left to right, if there are just enough."""
+    columns = [[row[i] for row in rows if row[i:] and row[i]] for i in range(width)]
+    found = [i for i, cells in enumerate(columns) if is_text(cells)]
+    if len(found) > len(document.sides):  # a domain, a language's code
+        found = [i for i in found if len(set(columns[i])) > 1 or len(columns[i]) < 3]
+    if len(found) != len(document.sides):
+        numbers = listing(str(i + 1) for i in found) or "none"
+        raise unsettled(document, f"no header names the languages, and the text columns are {numbers}")
+    if len(document.languages) == 2:
+        name, (source, target) = document.entry.name, document.languages
+        # Tatoeba's files at manythings.org, such as deu.txt, start with the English.
+        if len(name) == 7 and named_for(name, source, target) and closeness(target, "en"):
+            return found[::-1]
+        if named_in_order(name, target, source):
+            raise unsettled(document, f"it has no header, and its name puts {target} first")
+    return found
+
+
+def is_text(cells: Sequence[str]) -> bool:
+    return 2 * sum(not NO_SENTENCE.fullmatch(cell[:200]) for cell in cells) >= max(1, len(cells))
+
+
+def unsettled(document: Document, cause: str) -> UserError:
+    order = "the source's and then each target's" if document.parallel else "those to read"
+    return UserError(f"{document}: {cause}. Set `columns` to {order}, by name or by number from 1.")

@@ -1,0 +1,116 @@
+"""TSV and CSV: find the header and the columns, and leave out what is no row of the table."""
+
+import logging
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from ddrs.corpus.formats import columns
+from ddrs.corpus.formats.cells import SAMPLE, TITLE_ROWS, Numbered, read_cells, usual_width
+from ddrs.corpus.formats.document import Document, field
+from ddrs.corpus.read import Row
+from ddrs.corpus.unpack import listing
+
+log = logging.getLogger(__name__)
+
+UNEVEN = "rows with too few or too many cells"
+
+
+def read_table(document: Document) -> Iterator[Row]:
+    separator, rows = read_cells(document)
+    head = [(line, [cell.strip() for cell in cells]) for line, cells in islice(rows, SAMPLE)]
+    filled = [(line, cells) for line, cells in head if any(cells)]
+    if not filled:
+        return
+    width, regular = usual_width(cells for _, cells in filled)
+    if not document.parallel and 2 * regular < len(filled):
+        width = 1
+    (start, first), is_header = _first_row(filled, width, document)
+    sample = [cells for line, cells in filled if line >= start + is_header]
+    if is_header:
+        width, chosen = len(first), columns.by_label(first, document)
+    elif document.reading.columns:
+        chosen = columns.given([str(n + 1) for n in range(width)], document)
+    else:
+        chosen = columns.by_content(sample, width, document)
+    names = listing(first[i] if is_header else str(i + 1) for i in chosen)
+    header = f"a header on line {start}" if is_header else "no header"
+    log.info("%s: a table with %s; reading columns %s", document, header, names)
+
+    for line, _ in filled:
+        if line < start:
+            document.skip("title lines", line)
+    if is_header or start > filled[0][0]:
+        head = [row for row in head if row[0] >= start + is_header]
+    # Where many rows have further cells and the user has chosen columns, those are no accident.
+    loose = separator == "\t" and bool(document.reading.columns) and regular < 0.9 * len(filled)
+    yield from _body(chain(head, rows), chosen, width, separator, loose, document)
+
+
+def _first_row(rows: list[Numbered], width: int, document: Document) -> tuple[Numbered, bool]:
+    """The row that follows any titles, and whether it is a header."""
+    reading = document.reading
+    names = [column for column in reading.columns if not column.isdigit()]
+    if reading.header is not False:
+        for line, cells in rows[:TITLE_ROWS]:
+            if names:
+                found = all(columns.position(name, cells) is not None for name in names)
+            else:
+                fitting = columns.recognised(cells, document)
+                found = all(fitting) and len(set(chain(*fitting))) >= len(fitting)
+            if found and (document.parallel or width > 1 or line == rows[0][0]):
+                return (line, cells), True
+
+    whole = (x for x in rows if len(x[1]) >= width and sum(map(bool, x[1])) >= min(2, width))
+    line, cells = first = next(whole, rows[0])
+    if reading.header is not None or names:
+        return first, reading.header is not False
+    below = [row for number, row in rows if number > line and len(row) == len(cells)]
+    over_numbers = any(
+        cell.replace("_", "").isalpha() and all(row[i][:1].isdigit() for row in below)
+        for i, cell in enumerate(cells)
+        if len(below) > 1 and not columns.is_text([row[i] for row in below])
+    )
+    if over_numbers or columns.could_be_header(cells, document):
+        if reading.columns:
+            return first, True
+        raise document.fault(
+            line,
+            f"{listing(cells)} looks like a header, but not for these languages. "
+            "Set `columns` to those to read, or `header` to false if it is text.",
+        )
+    return first, False
+
+
+def _body(
+    rows: Iterator[Numbered],
+    chosen: list[int],
+    width: int,
+    separator: str,
+    loose: bool,
+    document: Document,
+) -> Iterator[Row]:
+    needed, parallel = max(chosen) + 1, document.parallel
+    count, uneven, last_uneven = 0, 0, -1
+    for count, (line, cells) in enumerate(rows, 1):
+        if len(cells) != width and "".join(cells).strip():
+            wide = not loose and "".join(cells[width:]).strip()
+            if wide and (separator != "\t" or not parallel):
+                raise document.fault(
+                    line,
+                    f"{len(cells)} cells, where the table has {width}. A cell with a {separator!r} "
+                    "in it needs quotation marks. If the file is plain text, set `format` to lines.",
+                )
+            # A short row after a short row is the rest of one that a line break has cut.
+            if wide or len(cells) < needed or (len(cells) < width and last_uneven == count - 1):
+                uneven, last_uneven = uneven + 1, count
+                if parallel:
+                    document.skip(UNEVEN, line)
+                    continue
+                cells = []
+        row = tuple([field(cells[i]) for i in chosen]) if len(cells) >= needed else ("",)
+        if any(row) or not parallel:
+            yield row
+        else:
+            document.skip("blank rows")
+    if parallel and uneven > 3 + count // 10 and not loose:
+        raise columns.unsettled(document, f"{uneven:,} of {count:,} rows do not have {width} cells")

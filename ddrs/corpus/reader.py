@@ -1,0 +1,130 @@
+"""The one reader of users' text: from files of any format to rows of a source and its targets."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from ddrs.corpus.formats import testsets
+from ddrs.corpus.formats.document import SUFFIXES, Document, Sides
+from ddrs.corpus.formats.generated import read_log
+from ddrs.corpus.formats.records import read_records
+from ddrs.corpus.formats.table import read_table
+from ddrs.corpus.formats.tmx import read_tmx
+from ddrs.corpus.languages import named_for
+from ddrs.corpus.read import Row, side_by_side
+from ddrs.corpus.undo import as_raw, divided
+from ddrs.corpus.unpack import Entry, which_member
+from ddrs.errors import UserError
+from ddrs.experiment.schema.reading import Format, Reading
+
+log = logging.getLogger(__name__)
+
+
+def _read_plain(document: Document) -> Iterator[Row]:
+    if document.parallel and document.head.strip():
+        raise testsets.one_language(document)
+    if document.reading.columns:
+        raise UserError(f"{document} is read as plain lines: set `format`, or leave `columns` unset")
+    return iter(()) if document.parallel else zip(document.lines())
+
+
+READERS: dict[Format, Callable[[Document], Iterator[Row]]] = {
+    "lines": _read_plain,
+    "tsv": read_table,
+    "csv": read_table,
+    "jsonl": read_records,
+    "tmx": read_tmx,
+    "sgml": testsets.read_sgml,
+    "xml": testsets.read_xml,
+    "ted": testsets.read_ted,
+    "fairseq-generate": read_log,
+}
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Rows may differ in their number of targets. `skipped` is complete when they have ended."""
+
+    reading: Reading
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    def pairs(self, entries: Sequence[Entry], languages: tuple[str, str]) -> Iterator[Row]:
+        """From one file with both languages, or from the source's file and each target's."""
+        if len(entries) == 1:
+            entries = _parallel_members(entries[0], languages)
+        if len(entries) == 1:
+            document = self._open(entries[0], {"source": languages[0], "target": languages[1]})
+            rows = READERS[document.format](document)
+        else:
+            rows = self._aligned([entry.only() for entry in entries], languages)
+        return as_raw(divided(rows, 1), self.reading, languages, " and ".join(map(str, entries)))
+
+    def lines(self, entry: Entry, language: str | None) -> tuple[bool, Iterator[Row]]:
+        """Text in one language, and whether a source comes first, as it does in a fairseq log."""
+        document = self._open(_member_in(entry, language), {"target": language})
+        sourced = document.format == "fairseq-generate"
+        if sourced:
+            document.sides = {"source": None, "target": language}
+            if columns := self.reading.columns:
+                document.reading = self.reading.model_copy(update={"columns": ["S", *columns]})
+        rows = divided(READERS[document.format](document), sourced)
+        return sourced, as_raw(rows, self.reading, [language], document)
+
+    def _open(self, entry: Entry, sides: Sides, columns: list[str] | None = None) -> Document:
+        reading = self.reading.model_copy(update={} if columns is None else {"columns": columns})
+        return Document(entry, reading, sides, self.skipped)
+
+    def _aligned(self, entries: list[Entry], languages: tuple[str, str]) -> Iterator[Row]:
+        (source, target), columns = languages, self.reading.columns
+        if named_for(entries[0].name, target, source) and named_for(entries[1].name, source, target):
+            raise UserError(
+                f"{entries[0]} is given as {source} and {entries[1]} as {target}, "
+                "but their names say the opposite: swap the files or the languages"
+            )
+        if columns and len(columns) != len(entries) and not len(columns) > len(entries) == 2:
+            raise UserError(f"{entries[0]}: with {len(entries)} files, give as many `columns`")
+        documents = [self._open(entries[0], {"source": source}, columns[:1])]
+        for i, entry in enumerate(entries[1:], 1):
+            own = columns[1:] if len(entries) == 2 else columns[i : i + 1]
+            documents.append(self._open(entry, {"target": target}, own))
+        if all(document.format == "sgml" for document in documents):
+            return side_by_side(_by_id(documents), entries)
+        return side_by_side([READERS[x.format](x) for x in documents], entries)
+
+
+def _by_id(documents: list[Document]) -> list[Iterator[Row]]:
+    """SGML files may list the same documents in different orders."""
+    first, *others = files = [testsets.sgml_segments(document) for document in documents]
+    if all(other.keys() == first.keys() for other in others):
+        return [map(file.__getitem__, first) for file in files]
+    log.warning("%s: its targets' segments have other ids, so they go by order", documents[0])
+    return [iter(file.values()) for file in files]
+
+
+def _parallel_members(entry: Entry, languages: tuple[str, str]) -> list[Entry]:
+    """In an archive: its one text, its one text in each language, or its one table or memory."""
+    members = entry.members()
+    if len(members) == 1:
+        return members
+    sources, targets = (
+        [x for x in members if named_for(x.name, *order)] for order in (languages, languages[::-1])
+    )
+    if len(sources) == len(targets) == 1:
+        return sources + targets
+    tables = [x for x in members if SUFFIXES.get(x.name.rpartition(".")[2]) in ("tsv", "csv", "tmx")]
+    if len(tables) == 1 and all(x in tables or x.name.endswith(".xml") for x in members):
+        return tables
+    raise UserError(
+        f"{which_member(members)} For a file in each language, give a `member` for each."
+    )
+
+
+def _member_in(entry: Entry, language: str | None) -> Entry:
+    members = entry.members()
+    if len(members) > 1:
+        named = [x for x in members if language and named_for(x.name, language, "und")]
+        if len(named) != 1:
+            raise which_member(members)
+        return named[0]
+    return members[0]

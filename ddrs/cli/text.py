@@ -1,17 +1,60 @@
 """The commands that work on a user's own text."""
 
 import json
+import logging
+import os
+import re
+import signal
 import sys
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
-from ddrs.cli.options import Beam, Engine, Model, Precision, Shortlist
-from ddrs.corpus.read import decode_lines, read_aligned
+from ddrs.cli.options import Beam, Engine, Model, Precision, Shortlist, TrustCode
+from ddrs.corpus.read import Row, side_by_side, standard_input
 from ddrs.corpus.symbols import UNKNOWN
 from ddrs.decode.batching import BATCH_SIZE, windows
 from ddrs.errors import UserError
+
+if TYPE_CHECKING:
+    from ddrs.experiment.schema.reading import Reading
+
+log = logging.getLogger(__name__)
+
+Encoding = Annotated[str | None, Option(help="The input's encoding, if not UTF-8: cp1252, say.")]
+Segmented = Annotated[bool | None, Option(help="Take out subword marks, or keep them as text.")]
+Detokenise = Annotated[bool, Option("--detokenise", help="Undo Moses's tokens and escapes.")]
+
+# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han
+UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+
+
+def write_lines(lines: Iterable[str]) -> None:
+    """In UTF-8 whatever the locale. If the reader has gone, as `head` does, end in silence."""
+    try:
+        sys.stdout.buffer.write("".join(f"{line}\n" for line in lines).encode())
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again
+        raise Exit(128 + signal.SIGPIPE) from None
+
+
+def _input_windows(encoding: str | None, batch_size: int) -> Iterator[list[str]]:
+    """Standard input. A fault in it is raised only after all the lines before it."""
+    faults = []
+
+    def lines() -> Iterator[str]:
+        try:
+            yield from standard_input(encoding)
+        except UserError as fault:
+            faults.append(fault)
+
+    yield from windows(lines(), 1 if sys.stdin.isatty() else batch_size)
+    if faults:
+        raise faults[0]
 
 
 def translate(
@@ -25,6 +68,8 @@ def translate(
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
     precision: Precision = "auto",
     shortlist: Shortlist = True,
+    encoding: Encoding = None,
+    trust_code: TrustCode = False,
 ) -> None:
     """Translate raw text from standard input to standard output, line for line."""
     from ddrs.decode.translator import Translator
@@ -37,26 +82,43 @@ def translate(
         engine=engine,
         device=device,
         precision=precision,
+        trust_code=trust_code,
     )
-    lines = decode_lines(sys.stdin.buffer, "standard input")
-    for window in windows(lines, 1 if sys.stdin.isatty() else batch_size):
-        for translation in translator.translate(window, batch_size=batch_size):
-            sys.stdout.buffer.write(f"{translation}\n".encode())
-        sys.stdout.buffer.flush()
+    for window in _input_windows(encoding, batch_size):
+        write_lines(translator.translate(window, batch_size=batch_size))
 
 
 def score(
-    hypotheses: Annotated[Path, Argument(metavar="HYP", help="Raw translations, one on a line.")],
-    references: Annotated[list[Path], Option("--ref", help="A reference. Repeat it for more.")],
+    hypotheses: Annotated[Path, Argument(metavar="HYP", help="Translations, one on a line.")],
+    references: Annotated[
+        list[Path], Option("--ref", help="A file of one or more references. Repeat it for more.")
+    ],
     as_json: Annotated[bool, Option("--json", help="Print unrounded scores as JSON.")] = False,
+    language: Annotated[
+        str | None, Option(help="The translations' language, which chooses BLEU's tokeniser.")
+    ] = None,
+    lowercase: Annotated[bool, Option("--lowercase", help="Ignore case.")] = False,
+    encoding: Encoding = None,
+    segmented: Segmented = None,
+    detokenise: Detokenise = False,
 ) -> None:
     """Print sacreBLEU and chrF with their signatures."""
+    from ddrs.experiment.schema.reading import Reading
     from ddrs.metrics.scores import bleu, chrf
 
-    columns = list(zip(*read_aligned(hypotheses, *references), strict=True))
+    reading = Reading(encoding=encoding or None, segmented=segmented, detokenise=detokenise)
+    raw = reading.model_copy(update={"detokenise": False})
+    files = [_rows(hypotheses, reading, language, single=True)]
+    files += [_rows(path, raw, language, single=False) for path in references]
+    rows = side_by_side(files, [hypotheses, *references])
+    columns = list(zip_longest(*rows, fillvalue=""))
     if not columns:
         raise UserError(f"{hypotheses} is empty: there is nothing to score")
-    word_level, character_level = bleu(columns[0], columns[1:]), chrf(columns[0], columns[1:])
+    letters = "".join(filter(str.isalpha, "".join(columns[1][:1000])))
+    if not language and 2 * len(UNSPACED.findall(letters)) > len(letters):
+        log.warning("The references' script has no spaces: BLEU misleads without --language")
+    word_level = bleu(columns[0], columns[1:], language, lowercase)
+    character_level = chrf(columns[0], columns[1:], lowercase)
     if as_json:
         print(json.dumps(word_level.fields("bleu") | character_level.fields("chrf"), indent=2))
     else:
@@ -64,11 +126,24 @@ def score(
         print(f"chrF {character_level.value:6.2f}  {character_level.signature}")
 
 
-def segment(model: Model) -> None:
+def _rows(path: Path, reading: "Reading", language: str | None, single: bool) -> Iterator[Row]:
+    from ddrs.corpus.reader import Reader
+    from ddrs.corpus.unpack import Entry
+
+    is_log, rows = Reader(reading).lines(Entry(path), language)
+    for row in rows:
+        if is_log:
+            row = row[1:2] if single else row[1:]
+        if single and len(row) > 1:
+            raise UserError(f"{path} holds {len(row)} translations of a sentence: give one system's")
+        yield row
+
+
+def segment(model: Model, encoding: Encoding = None) -> None:
     """Write target-language text as a model's subwords, to estimate your own LM on."""
     from ddrs.corpus.subwords import load_subwords
 
     subwords = load_subwords(model)
-    for line in decode_lines(sys.stdin.buffer, "standard input"):
-        symbols = (subwords.symbols[i] for i in subwords.encode_target(line) if i != UNKNOWN)
-        sys.stdout.buffer.write(f"{' '.join(symbols)}\n".encode())
+    for window in _input_windows(encoding, BATCH_SIZE):
+        encoded = map(subwords.encode_target, window)
+        write_lines(" ".join(subwords.symbols[i] for i in x if i != UNKNOWN) for x in encoded)

@@ -4,8 +4,10 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - babel==2.19.0
       - ctranslate2==4.9.4
       - matplotlib==3.11.2
+      - mtdata==0.5.1
       - numba==0.68.1
       - numpy==2.4.6
       - onnx==1.24.0

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ddrs import __version__
-from ddrs.cli import init, jobs, models, runs, text
+from ddrs.cli import corpus, init, jobs, models, runs, text
 from ddrs.errors import INTERRUPTED, Interrupted, UserError
 from ddrs.progress import log_to
 
@@ -41,7 +41,7 @@ def _add(panel: str, *commands: Callable[..., None]) -> None:
 
 
 _add("Projects", init.init)
-_add("Text", text.translate, text.score, text.segment)
+_add("Text", text.translate, text.score, text.segment, corpus.corpus)
 _add("Models", models.export, models.speed, models.import_fairseq)
 _add("Results", runs.status, runs.clean)
 _add("Jobs of the workflow", jobs.look, jobs.check, jobs.run_step, jobs.wait_for_step)

@@ -56,7 +56,9 @@ def corpus(
     places = _places(files or [], member or [])
     settings: dict[str, object] = {"sacrebleu": sacrebleu, "mtdata": mtdata}
     if places:
-        settings = {"source": places[0], "target": places[1:]} if places[1:] else {"file": places[0]}
+        settings = (
+            {"source": places[0], "target": places[1:]} if places[1:] else {"file": places[0]}
+        )
     settings |= {"format": format_, "columns": columns.split(",") if columns else []}
     settings |= {"header": header, "encoding": encoding}
     try:

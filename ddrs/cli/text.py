@@ -135,7 +135,9 @@ def _rows(path: Path, reading: "Reading", language: str | None, single: bool) ->
         if is_log:
             row = row[1:2] if single else row[1:]
         if single and len(row) > 1:
-            raise UserError(f"{path} holds {len(row)} translations of a sentence: give one system's")
+            raise UserError(
+                f"{path} holds {len(row)} translations of a sentence: give one system's"
+            )
         yield row
 
 

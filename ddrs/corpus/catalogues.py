@@ -63,7 +63,9 @@ def from_sacrebleu(
     members = [listed["path"]] if isinstance(listed, dict) else listed
     if "refs" in dataset.kwargs:
         # wmt21 has the references of wmt21/B, wmt21/C and so on too.
-        kin = [x for n, x in DATASETS.items() if n.startswith(f"{name}/") and x.data == dataset.data]
+        kin = [
+            x for n, x in DATASETS.items() if n.startswith(f"{name}/") and x.data == dataset.data
+        ]
         references = [r for x in [dataset, *kin] for r in _references(x, pair)]
         if name != "wmt21/dev":  # whose index lists names that only some of its files use
             reader = _with(reader, columns=["src", *dict.fromkeys(references)])

@@ -9,6 +9,8 @@ import re
 import time
 import urllib.request
 from collections.abc import Iterator
+from itertools import takewhile
+from operator import eq
 from pathlib import Path, PurePosixPath
 from urllib.error import HTTPError
 from urllib.parse import quote, unquote, urlsplit
@@ -130,7 +132,7 @@ def _attempt(url: str, path: Path, checked: bool) -> None:
 def _by_name(url: str, copies: list[Path]) -> Path:
     """Of namesakes, the one whose folders are most like the address's."""
     folders = PurePosixPath(unquote(urlsplit(url).path)).parts[::-1]
-    shared = [len(os.path.commonprefix([folders, path.parts[::-1]])) for path in copies]
+    shared = [len(list(takewhile(bool, map(eq, folders, x.parts[::-1])))) for x in copies]
     best = [path for path, count in zip(copies, shared, strict=True) if count == max(shared)]
     if len(best) > 1 and len(set(map(sha256, best))) > 1:
         raise UserError(

@@ -48,7 +48,7 @@ def code_of(label: str, spoken: tuple[str, ...]) -> str | None:
 
 
 def named_for(name: str, language: str, other: str) -> bool:
-    """Whether a file's name ends in a language, as train.de and ref.de.sgm do but de-en does not."""
+    """Whether a file's name ends in a language, as train.de and ref.de.sgm do, not a.de-en."""
     last = re.sub(r"\.(txt|sgml?|xml)$", "", name).rpartition(".")[2]
     if not TAG.fullmatch(last) or closeness(last, language) <= closeness(last, other):
         return False

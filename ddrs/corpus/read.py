@@ -60,7 +60,9 @@ def text_encoding(name: str) -> str:
     try:
         "text".encode(name)
     except (LookupError, ValueError):
-        raise UserError(f"there is no encoding `{name}`: try one such as cp1252 or gb18030") from None
+        raise UserError(
+            f"there is no encoding `{name}`: try one such as cp1252 or gb18030"
+        ) from None
     return name
 
 

@@ -25,7 +25,9 @@ def _read_plain(document: Document) -> Iterator[Row]:
     if document.parallel and document.head.strip():
         raise testsets.one_language(document)
     if document.reading.columns:
-        raise UserError(f"{document} is read as plain lines: set `format`, or leave `columns` unset")
+        raise UserError(
+            f"{document} is read as plain lines: set `format`, or leave `columns` unset"
+        )
     return iter(()) if document.parallel else zip(document.lines())
 
 
@@ -77,7 +79,9 @@ class Reader:
 
     def _aligned(self, entries: list[Entry], languages: tuple[str, str]) -> Iterator[Row]:
         (source, target), columns = languages, self.reading.columns
-        if named_for(entries[0].name, target, source) and named_for(entries[1].name, source, target):
+        if named_for(entries[0].name, target, source) and named_for(
+            entries[1].name, source, target
+        ):
             raise UserError(
                 f"{entries[0]} is given as {source} and {entries[1]} as {target}, "
                 "but their names say the opposite: swap the files or the languages"
@@ -112,7 +116,9 @@ def _parallel_members(entry: Entry, languages: tuple[str, str]) -> list[Entry]:
     )
     if len(sources) == len(targets) == 1:
         return sources + targets
-    tables = [x for x in members if SUFFIXES.get(x.name.rpartition(".")[2]) in ("tsv", "csv", "tmx")]
+    tables = [
+        x for x in members if SUFFIXES.get(x.name.rpartition(".")[2]) in ("tsv", "csv", "tmx")
+    ]
     if len(tables) == 1 and all(x in tables or x.name.endswith(".xml") for x in members):
         return tables
     raise UserError(

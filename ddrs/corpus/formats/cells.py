@@ -84,7 +84,9 @@ def _quoted(
         cure = 'Put the cell in quotation marks, with "" for each one inside it.'
         if separator == "\t":
             cure = "If quotation marks are text here, set `format` to tsv."
-        raise document.fault(start, f"a quoted cell does not end rightly ({error}). {cure}") from None
+        raise document.fault(
+            start, f"a quoted cell does not end rightly ({error}). {cure}"
+        ) from None
 
 
 def _tabbed(lines: Iterator[str], document: Document) -> Iterator[Numbered]:

@@ -18,7 +18,7 @@ FILLERS = {"text", "sentence", "sent", "segment", "phrase", "word", "string", "c
 NO_SENTENCE = re.compile(r"[\W\d_]*|(?=.*(\d|_|://))[!-~]+|CC-BY .*", re.S)
 
 
-def _meaning(label: str, document: Document) -> tuple[str | None, set[str]]:
+def meaning(label: str, document: Document) -> tuple[str | None, set[str]]:
     """The language that a label such as `Source text (EN)` names, and its other words."""
     label = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", label[:100]).strip("#\ufeff ").casefold()
     if code := code_of(label, document.languages):
@@ -39,26 +39,36 @@ def _meaning(label: str, document: Document) -> tuple[str | None, set[str]]:
 
 def recognised(labels: Sequence[str], document: Document) -> list[list[int]]:
     """For each side, the labels that name its language best, or failing that its role."""
-    meanings = [_meaning(label, document) for label in labels]
+    meanings = [meaning(label, document) for label in labels]
     found = []
     for side, language in document.sides.items():
         fits = [closeness(code, language) if code and language else 0 for code, _ in meanings]
         by_language = [i for i, fit in enumerate(fits) if 0 < fit == max(fits)]
-        by_role = [i for i, (code, words) in enumerate(meanings) if words & ROLES[side] and not code]
+        by_role = [
+            i for i, (code, words) in enumerate(meanings) if words & ROLES[side] and not code
+        ]
         found.append(by_language or by_role)
     return found
 
 
 def could_be_header(labels: Sequence[str], document: Document) -> bool:
     """Whether a row has the words of a header, though not those that were looked for."""
-    meanings = [_meaning(label, document) for label in labels if label]
+    meanings = [meaning(label, document) for label in labels if label]
     return any(recognised(labels, document)) or all(code or words for code, words in meanings)
 
 
-def by_label(labels: Sequence[str], document: Document) -> list[int]:
+def without_counters(labels: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    """Over numbers, `id` and `no` are not Indonesian and Norwegian."""
+    return [
+        "" if label.lower() in ("id", "no") and not is_text(_column(rows, i)) else label
+        for i, label in enumerate(labels)
+    ]
+
+
+def by_label(labels: Sequence[str], rows: Sequence[Sequence[str]], document: Document) -> list[int]:
     if document.reading.columns:
         return given(labels, document)
-    found = recognised(labels, document)
+    found = recognised(without_counters(labels, rows), document)
     chosen = [i for candidates in found for i in candidates]
     if not all(found) or len(set(chosen)) != len(found):
         wanted = " and ".join(language or f"the {x}" for x, language in document.sides.items())
@@ -87,13 +97,16 @@ def given(labels: Sequence[str], document: Document) -> list[int]:
 
 def by_content(rows: Sequence[Sequence[str]], width: int, document: Document) -> list[int]:
     """Without labels: the columns of text, from left to right, if there are just enough."""
-    columns = [[row[i] for row in rows if row[i:] and row[i]] for i in range(width)]
+    columns = [_column(rows, i) for i in range(width)]
     found = [i for i, cells in enumerate(columns) if is_text(cells)]
+    found = found or [i for i, cells in enumerate(columns) if cells]
     if len(found) > len(document.sides):  # a domain, a language's code
         found = [i for i in found if len(set(columns[i])) > 1 or len(columns[i]) < 3]
     if len(found) != len(document.sides):
         numbers = listing(str(i + 1) for i in found) or "none"
-        raise unsettled(document, f"no header names the languages, and the text columns are {numbers}")
+        raise unsettled(
+            document, f"no header names the languages, and the text columns are {numbers}"
+        )
     if len(document.languages) == 2:
         name, (source, target) = document.entry.name, document.languages
         # Tatoeba's files at manythings.org, such as deu.txt, start with the English.
@@ -102,6 +115,10 @@ def by_content(rows: Sequence[Sequence[str]], width: int, document: Document) ->
         if named_in_order(name, target, source):
             raise unsettled(document, f"it has no header, and its name puts {target} first")
     return found
+
+
+def _column(rows: Sequence[Sequence[str]], index: int) -> list[str]:
+    return [row[index] for row in rows if row[index:] and row[index]]
 
 
 def is_text(cells: Sequence[str]) -> bool:

@@ -54,7 +54,7 @@ def elements(document: Document, pieces: Iterable[str], tag: str) -> Iterator[tu
         try:
             parser.Parse(text, piece is None)
         except expat.ExpatError as error:
-            cause = f"not well-formed XML at column {error.offset + 1} ({expat.ErrorString(error.code)})"
+            cause = f"broken XML at column {error.offset + 1}: {expat.ErrorString(error.code)}"
             raise document.fault(
                 error.lineno, f"{cause}. See that the file is whole, with &amp; and &lt; in text."
             ) from None

@@ -35,7 +35,9 @@ def read_records(document: Document) -> Iterator[Row]:
                 if isinstance(item, list | dict | bool):
                     raise document.fault(line, f"`{key}` is not text. Mend it, or set `columns`.")
                 if item and not item.isascii() and SURROGATE.search(item):
-                    raise document.fault(line, f"`{key}` holds half of a \\u pair. Mend or drop it.")
+                    raise document.fault(
+                        line, f"`{key}` holds half of a \\u pair. Mend or drop it."
+                    )
                 row.append(field(item.replace("\0", "")) if item else "")
         if any(row) or not document.parallel:
             yield tuple(row)
@@ -48,13 +50,21 @@ def _choose(keys: list[str], records: list[dict[str, Any]], document: Document) 
     if names := document.reading.columns:
         short = all(columns.position(name, ends) is not None for name in names)
         return columns.given(ends if short else keys, document)
-    if all(found := columns.recognised(ends, document)) and sum(map(len, found)) == len(found):
-        return columns.by_label(ends, document)
-    # Keys have no order, but the items of a list do.
-    if all(map(str.isdigit, keys)) or not (document.parallel or any(found)):
-        rows = [[x if isinstance(x := r.get(key), str) else "" for key in keys] for r in records]
+    rows = [[_sample(record.get(key)) for key in keys] for record in records]
+    labels = columns.without_counters(ends, rows)
+    found = columns.recognised(labels, document)
+    if all(len(candidates) == 1 for candidates in found):
+        return columns.by_label(ends, rows, document)
+    # Keys have no order that could tell a source from a target, but the items of a list do.
+    unnamed = not any(found) and not any(columns.meaning(x, document)[0] for x in labels)
+    if all(map(str.isdigit, keys)) or (unnamed and not document.parallel):
         return columns.by_content(rows, len(keys), document)
-    return columns.by_label(keys, document)
+    return columns.by_label(keys, rows, document)
+
+
+def _sample(value: Any) -> str:
+    value = value[0] if isinstance(value, list) and value else value
+    return value if isinstance(value, str) else ""
 
 
 def _records(document: Document) -> Iterator[tuple[int, Any]]:
@@ -84,7 +94,9 @@ def _none(_: str) -> None:
 
 def _flat(record: Any, depth: int = 3) -> dict[str, Any]:
     if not isinstance(record, dict):
-        return {str(i): x for i, x in enumerate(record if isinstance(record, list) else [record], 1)}
+        return {
+            str(i): x for i, x in enumerate(record if isinstance(record, list) else [record], 1)
+        }
     flat = {}
     for key, value in record.items():
         if isinstance(value, dict) and depth:

@@ -27,7 +27,7 @@ def read_table(document: Document) -> Iterator[Row]:
     (start, first), is_header = _first_row(filled, width, document)
     sample = [cells for line, cells in filled if line >= start + is_header]
     if is_header:
-        width, chosen = len(first), columns.by_label(first, document)
+        width, chosen = len(first), columns.by_label(first, sample, document)
     elif document.reading.columns:
         chosen = columns.given([str(n + 1) for n in range(width)], document)
     else:
@@ -60,7 +60,7 @@ def _first_row(rows: list[Numbered], width: int, document: Document) -> tuple[Nu
             if found and (document.parallel or width > 1 or line == rows[0][0]):
                 return (line, cells), True
 
-    whole = (x for x in rows if len(x[1]) >= width and sum(map(bool, x[1])) >= min(2, width))
+    whole = (x for x in rows if len(x[1]) >= width and sum(map(bool, x[1])) >= len(document.sides))
     line, cells = first = next(whole, rows[0])
     if reading.header is not None or names:
         return first, reading.header is not False
@@ -90,19 +90,19 @@ def _body(
     document: Document,
 ) -> Iterator[Row]:
     needed, parallel = max(chosen) + 1, document.parallel
-    count, uneven, last_uneven = 0, 0, -1
+    count, uneven, last_cut = 0, 0, -1
     for count, (line, cells) in enumerate(rows, 1):
         if len(cells) != width and "".join(cells).strip():
             wide = not loose and "".join(cells[width:]).strip()
             if wide and (separator != "\t" or not parallel):
                 raise document.fault(
                     line,
-                    f"{len(cells)} cells, where the table has {width}. A cell with a {separator!r} "
-                    "in it needs quotation marks. If the file is plain text, set `format` to lines.",
+                    f"{len(cells)} cells, where the table has {width}. A cell with {separator!r} "
+                    "in it needs quotation marks. For plain text, set `format` to lines.",
                 )
             # A short row after a short row is the rest of one that a line break has cut.
-            if wide or len(cells) < needed or (len(cells) < width and last_uneven == count - 1):
-                uneven, last_uneven = uneven + 1, count
+            if wide or len(cells) < needed or (len(cells) < width and last_cut == count - 1):
+                uneven, last_cut = uneven + 1, count if len(cells) < needed else -1
                 if parallel:
                     document.skip(UNEVEN, line)
                     continue

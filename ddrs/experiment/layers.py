@@ -22,7 +22,7 @@ def overlay(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any
     size = SIZES.get(str(above.get("size", below.get("size"))), ())
     for key, value in above.items():
         old = merged.get(key)
-        if isinstance(old, dict) and value is None and key not in OPTIONAL:
+        if isinstance(old, dict) and value is None and key not in OPTIONAL | ATOMIC:
             continue
         if key == "student" and "teacher" in below and _is_like_teacher(value):
             old = {k: v for k, v in below["teacher"].items() if k in Role.model_fields}
@@ -31,7 +31,7 @@ def overlay(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any
             value = overlay(old, value)
         elif key in SCALED:
             value = _scaled(key, old or dict(zip(DIMENSIONS, size, strict=False)).get(key), value)
-        merged[key] = {} if key == "test" and value is None else value
+        merged[key] = value
     return merged
 
 

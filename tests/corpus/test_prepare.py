@@ -79,12 +79,8 @@ def test_the_script_of_a_line(usual, line, allowed, foreign):
 
 
 def carved(lab, pairs):
-    data = {"train": text(lab, "all", pairs), "valid": None, "held_out": 0.1}
-    config = lab.config(data=data | {"subwords": PIECES})
-    config.write_text(
-        config.read_text().replace("  test:\n    held-out:\n      synthetic: 4\n", "")
-    )
-    plan = lab.plan_of(config)
+    data = {"train": text(lab, "all", pairs), "valid": None, "test": None, "held_out": 0.1}
+    plan = lab.plan(data=data | {"subwords": PIECES})
     teacher = lab.step(plan.models["teacher-1"].model).read()
     held = (set(read_text(lab.run(name))) for name in (teacher.valid, *teacher.after))
     return set(stored(lab.run(teacher.corpus))), *held

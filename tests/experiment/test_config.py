@@ -80,7 +80,7 @@ def test_empty_sections_change_nothing(load):
         ("teacher: {training: {updates: }}", "updates: input should be a valid integer"),
         ("student: {first_stage: 3/2}", "first_stage: input should be less than or equal to 1"),
         ("references: [{teachers: 0}]", "references.0.teachers: input should be greater than 0"),
-        ("references: []", "references: list should have at least 1 item"),
+        ("references: []", "references: value should have at least 1 item"),
         ("teacher: {model: {width: 30, heads: 4}}", "width 30 is not a multiple of heads 4"),
         ("teacher: {model: {size: huge}}", "`size` must be one of"),
         ("teacher: {training: {average: 9, checkpoints: 3}}", "cannot average 9 of 3"),

@@ -17,14 +17,16 @@ from ddrs.train.outcome import Outcome, selected
 def teacher_forcing(settings: CrossEntropy, model: Model, batch: Batch, progress: float) -> Outcome:
     """Equation 10, or one of Equations 7 to 9 throughout, with label smoothing."""
     assert not isinstance(model, CTC)
-    shape, means, experts = model.blueprint.architecture, {}, None
+    shape, experts = model.blueprint.architecture, None
+    means: dict[str, Tensor] = {}
     tokens = (batch.lengths.clamp(min=0) * _equal_weights(batch)).sum()
     picks_one = settings.loss == "max" and batch.lengths.shape[1] > 1
     if shape.experts > 1 or picks_one:
-        log_probs, experts = _rehearsed(model, batch).max(2)
+        log_probs, experts = _rated(model, batch).max(2)
         if picks_one:  # only the likeliest goes on to the pass that has a backward
             means |= selected(log_probs)
-            best = torch.arange(len(experts), device=experts.device)[:, None], _best(log_probs)
+            sentences = torch.arange(len(experts), device=experts.device)
+            best = sentences[:, None], log_probs.argmax(1, keepdim=True)
             batch = replace(batch, references=batch.references[best], lengths=batch.lengths[best])
             experts = experts[best]
 
@@ -53,12 +55,8 @@ def _equal_weights(batch: Batch) -> Tensor:
     return present / present.sum(1, keepdim=True).clamp(min=1)
 
 
-def _best(log_probs: Tensor) -> Tensor:
-    return log_probs.argmax(1, keepdim=True)
-
-
 @torch.no_grad()
-def _rehearsed(model: Autoregressive | Vanilla, batch: Batch) -> Tensor:
+def _rated(model: Autoregressive | Vanilla, batch: Batch) -> Tensor:
     """[B, K, E]: each reference's log-likelihood under each expert, with dropout off."""
     count, (sentences, k) = model.blueprint.architecture.experts, batch.lengths.shape
     references, lengths = (x.repeat_interleave(count, 1) for x in (batch.references, batch.lengths))

@@ -17,9 +17,7 @@ def first_model(step: TrainStep, folder: StepFolder, corpus: Corpus, subwords: S
     """Of an earlier model it takes the weights and any code, but no shortlist or LM."""
     shape, dropout = step.model, step.training.dropout
     if step.start:
-        model = load_model(folder.output_of(step.start), dropout)
-        _check_lengths(step, model.blueprint, corpus)
-        return model
+        return load_model(folder.output_of(step.start), dropout)
     if shape.kind != "autoregressive" and (
         shape.right_to_left or shape.experts > 1 or shape.concrete_dropout
     ):
@@ -33,14 +31,3 @@ def first_model(step: TrainStep, folder: StepFolder, corpus: Corpus, subwords: S
     )
     code = locate(step.decoder_input.file, folder) if step.decoder_input else None
     return build_model(blueprint, dropout, code)
-
-
-def _check_lengths(step: TrainStep, blueprint: Blueprint, corpus: Corpus) -> None:
-    """A model from fairseq has positions for fewer subwords in its output than in its source."""
-    most = blueprint.decoder_length - 1
-    longest = max(side.lengths.max() for side in corpus.references)
-    if blueprint.architecture.kind != "ctc" and longest > most:
-        raise UserError(
-            f"{step.label} starts from a model that writes at most {most} subwords, but a "
-            f"reference has {longest}: lower data.clean.max_length"
-        )

@@ -31,8 +31,8 @@ def step_of(lab, variant, **overrides):
     [
         ({"student": {"model": {"kind": "vanilla"}}}, "selected_2"),
         ({"student": {"model": {"kind": "autoregressive"}, "loss": "max"}}, "selected_2"),
-        ({"role": "teacher", "references": [{"hard_moe": 2}]}, "expert_2"),
-        ({"role": "teacher", "references": [{"concrete_dropout": 2}]}, "dropout_rate"),
+        ({"role": "teacher", "teacher": {"model": {"experts": 2}}}, "expert_2"),
+        ({"role": "teacher", "teacher": {"model": {"concrete_dropout": True}}}, "dropout_rate"),
     ],
     ids=["vanilla", "l-max", "hard-moe", "concrete-dropout"],
 )

@@ -8,12 +8,10 @@ preset: tiny   # sizes of model and schedule: tiny, small, base (the paper's) or
 data:
   source_language: en
   target_language: de
-  # So many pairs from a small built-in grammar. For real text, give two line-aligned files, plain
-  # or gzipped, by their paths from this file or as downloads:
-  #   train: {source: data/train.en, target: data/train.de.gz}
-  #   valid:
-  #     source: {url: "https://example.org/valid.en", sha256: ...}
-  #     target: {url: "https://example.org/valid.de", sha256: ...}
+  # So many pairs from a small built-in grammar. For real text, give paths from this file, or
+  # addresses. With `train` alone, the other two are held out of it (docs/own-data.md):
+  #   train: data/corpus.tsv
+  #   valid: {source: data/valid.en, target: data/valid.de.gz}
   train: {synthetic: 6000}
   valid: {synthetic: 200}
   test:
@@ -34,10 +32,10 @@ references:
 
 # A variant is a name and a few overrides. It shares every step that these leave alone.
 # variants:
-#   l-sum: {student: {loss: sum}, finetune: {objective: none}}
+#   deeper: {student: {model: {decoder_layers: 3}}}
 
 # What a bare `snakemake` makes.
 tables:
   - main
   - diversity
-  # - {name: losses, variants: [ctc, l-sum, ddrs-no-rl], columns: [bleu, chrf]}
+  # - {name: depth, variants: [ddrs, deeper], columns: [bleu, chrf]}

@@ -174,4 +174,4 @@ def test_the_examples_in_the_template_work(load):
         r"^( *)# (teacher:|student:|finetune:|variants:|- |  \w)", r"\1\2", text, flags=re.M
     )
     text = re.sub(r"^    (train|valid|  source|  target):.*\n", "", text, flags=re.M)
-    assert load(text, start="").default_tables == ["main", "diversity", "losses"]
+    assert load(text, start="").default_tables == ["main", "diversity", "depth"]

@@ -5,7 +5,6 @@ import torch
 from ddrs.corpus.store import Corpus
 from ddrs.corpus.subwords import Subwords
 from ddrs.corpus.text import locate
-from ddrs.errors import UserError
 from ddrs.experiment.results import StepFolder
 from ddrs.experiment.steps.models import TrainStep
 from ddrs.model.folder import Blueprint
@@ -18,13 +17,6 @@ def first_model(step: TrainStep, folder: StepFolder, corpus: Corpus, subwords: S
     shape, dropout = step.model, step.training.dropout
     if step.start:
         return load_model(folder.output_of(step.start), dropout)
-    if shape.kind != "autoregressive" and (
-        shape.right_to_left or shape.experts > 1 or shape.concrete_dropout
-    ):
-        raise UserError(
-            f"{step.label} is a {shape.kind} model: leave out right_to_left, experts and "
-            "concrete_dropout, which are for an autoregressive one"
-        )
     torch.manual_seed(step.training.seed)
     blueprint = Blueprint(
         architecture=shape, vocabulary=len(subwords.symbols), max_length=corpus.max_length

@@ -26,29 +26,25 @@ def step_of(lab, variant, **overrides):
     return lab.run_inputs(plan.models[variant].model)
 
 
-@pytest.mark.parametrize(
-    ("overrides", "logged"),
-    [
-        ({"student": {"model": {"kind": "vanilla"}}}, "selected_2"),
-        ({"student": {"model": {"kind": "autoregressive"}, "loss": "max"}}, "selected_2"),
-        ({"role": "teacher", "teacher": {"model": {"experts": 2}}}, "expert_2"),
-        ({"role": "teacher", "teacher": {"model": {"concrete_dropout": True}}}, "dropout_rate"),
-    ],
-    ids=["vanilla", "l-max", "hard-moe", "concrete-dropout"],
-)
-def test_it_trains_and_translates(lab, overrides, logged):
-    plan = lab.plan(variants={"it": overrides | PLAIN})
-    found = Translator.load(lab.model(plan, "it")).translate(["We work.", ""])
+def assert_trains(lab, name, logged):
+    found = Translator.load(lab.run(name)).translate(["We work.", ""])
     assert [bool(line) for line in found] == [True, False]
-    assert 0 <= lab.step(plan.models["it"].model).read_history()[-1][logged] <= 1
+    assert 0 <= lab.step(name).read_history()[-1][logged] <= 1
 
 
-def test_a_setting_of_the_autoregressive_model_is_refused_for_another(lab):
-    folder = step_of(lab, "ctc")
-    step = folder.read()
-    shape = step.model.model_copy(update={"right_to_left": True})
-    with pytest.raises(UserError, match="for an autoregressive one"):
-        set_up(step.model_copy(update={"model": shape}), folder, 100, Team())
+@pytest.mark.parametrize(("kind", "loss"), [("vanilla", "annealed"), ("autoregressive", "max")])
+def test_a_student_of_another_kind_selects_references(lab, kind, loss):
+    plan = lab.plan(variants={"it": {"student": {"model": {"kind": kind}, "loss": loss}} | PLAIN})
+    assert_trains(lab, plan.models["it"].model, "selected_2")
+
+
+@pytest.mark.parametrize(
+    ("method", "logged"), [("hard_moe", "expert_2"), ("concrete_dropout", "dropout_rate")]
+)
+def test_a_teacher_of_several_translations_also_translates_on_its_own(lab, method, logged):
+    merge = lab.step(step_of(lab, "ddrs-no-rl", references={method: 2}).read().corpus).read()
+    shard = next(name for name in merge.needs if name.startswith("translate"))
+    assert_trains(lab, lab.step(shard).read().decoder.model, logged)
 
 
 def test_a_model_takes_the_weights_of_its_start_but_not_its_shortlist(lab):

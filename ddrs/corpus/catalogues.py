@@ -29,16 +29,15 @@ def _with(reader: Reader, **defaults: Any) -> Reader:
 
 def _direction(name: str, pairs: list[str], languages: tuple[str, str]) -> tuple[str, bool]:
     """The listed pair for these languages, and whether it is listed the other way round."""
-    for turned, (source, target) in [(False, languages), (True, languages[::-1])]:
+    fits = {}
+    for turned, wanted in [(False, languages), (True, languages[::-1])]:
         for pair in pairs:
-            first, _, second = pair.partition("-")
-            if _alike(first, source) and _alike(second, target):
-                return pair, turned
-    raise UserError(f"{name} has no {'-'.join(languages)}. It has {listing(pairs, 40)}.")
-
-
-def _alike(code: str, language: str) -> bool:
-    return bool(closeness(code, re.split("[-_]", language)[0]))
+            sides = list(zip(pair.split("-", 1), wanted, strict=False))
+            if len(sides) == 2 and all(closeness(x, re.split("[-_]", y)[0]) for x, y in sides):
+                fits[pair, turned] = sum(closeness(*side) for side in sides)
+    if not fits:
+        raise UserError(f"{name} has no {'-'.join(languages)}. It has {listing(pairs, 40)}.")
+    return max(fits, key=fits.__getitem__)
 
 
 def _read(
@@ -62,26 +61,20 @@ def from_sacrebleu(
     listed = dataset.langpairs[pair]
     members = [listed["path"]] if isinstance(listed, dict) else listed
     if "refs" in dataset.kwargs:
-        # wmt21 has the references of wmt21/B, wmt21/C and so on too.
-        kin = [
-            x for n, x in DATASETS.items() if n.startswith(f"{name}/") and x.data == dataset.data
-        ]
-        references = [r for x in [dataset, *kin] for r in _references(x, pair)]
-        if name != "wmt21/dev":  # whose index lists names that only some of its files use
-            reader = _with(reader, columns=["src", *dict.fromkeys(references)])
+        references = dataset.kwargs["refs"]
+        references = listed.get("refs", references) if isinstance(listed, dict) else references
+        # Where wmt21/C and its like name single references, wmt21 itself stands for them all.
+        whole = any(
+            n.startswith(f"{name}/") and x.data == dataset.data for n, x in DATASETS.items()
+        )
+        if all(references) and not whole:
+            reader = _with(reader, columns=["src", *references])
     elif ":" in members[0]:
         columns = [str(int(member.partition(":")[0]) + 1) for member in members]
         reader = _with(reader, format="tsv", header=False, columns=columns)
         members = [members[0].partition(":")[2]]
     entries = [_holder(member, dataset, fetch) for member in members]
     return _read(_with(reader, segmented=False), entries, languages, turned)
-
-
-def _references(dataset: Any, pair: str) -> list[str]:
-    if (listed := dataset.langpairs.get(pair)) is None:
-        return []
-    names = dataset.kwargs["refs"]
-    return [x or "ref" for x in (listed.get("refs", names) if isinstance(listed, dict) else names)]
 
 
 def _holder(member: str, dataset: Any, fetch: Fetch) -> Entry:

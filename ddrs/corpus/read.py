@@ -94,7 +94,7 @@ def decode(blocks: Iterator[bytes], name: object, encoding: str | None = None) -
             nuls += text.count("\0")
             # UTF-16 has one in every line. A stray one is dropped.
             if nuls >= lines + text.count("\n") or "\0" * 64 in text:
-                text, fault = text.partition("\0")[0], "holds a NUL byte, as UTF-16 and binaries do"
+                text, fault = re.split("\n?\0", text)[0], "holds a NUL byte, as UTF-16 does"
             text = text.replace("\0", "")
         lines += text.count("\n")
         yield text

@@ -112,7 +112,8 @@ def _store(rows: Iterable[Row], output: Path, names: list[str]) -> int:
                     raise UserError(f"a sentence has over {MAX_REFERENCES} references: give fewer")
                 files.append(stack.enter_context(_further(output, number).open("wb")))
                 files[-1].write(b"\n" * stored)
-            for file, cells in zip_longest(files, columns, fillvalue=("",) * len(batch)):
+            columns += [("",) * len(batch)] * (len(files) - len(columns))
+            for file, cells in zip(files, columns, strict=True):
                 file.write(("\n".join(cells) + "\n").encode())
             stored += len(batch)
     return stored

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from typing import Any
 
 from ddrs.corpus.formats.columns import recognised
 from ddrs.corpus.formats.document import Document
@@ -66,7 +67,7 @@ def _separator(head: list[str], document: Document) -> str:
     return best if merits[best][1] or document.format == "tsv" else ","
 
 
-def _reader(lines: Iterable[str], separator: str, strict: bool) -> "csv.Reader":  # type: ignore[name-defined]
+def _reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
     csv.field_size_limit(MAX_LINE)
     ended = (line.replace("\r", " ").rstrip(" ") + "\n" for line in lines)
     return csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=strict)

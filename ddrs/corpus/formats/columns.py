@@ -11,9 +11,10 @@ from ddrs.errors import UserError
 ROLES: dict[Side, set[str]] = {
     "source": {"source", "src", "original", "input"},
     "target": {"target", "tgt", "trg", "translation", "translated", "output"}
-    | {"reference", "ref", "hypothesis", "hyp", "mt"},
+    | {"reference", "ref", "hypothesis", "hyp"},
 }
 FILLERS = {"text", "sentence", "sent", "segment", "phrase", "word", "string", "column", "col"}
+WORDS = FILLERS.union(*ROLES.values())
 # A number, date, address, identifier or checksum, or Tatoeba's credit.
 NO_SENTENCE = re.compile(r"[\W\d_]*|(?=.*(\d|_|://))[!-~]+|CC-BY .*", re.S)
 
@@ -21,14 +22,13 @@ NO_SENTENCE = re.compile(r"[\W\d_]*|(?=.*(\d|_|://))[!-~]+|CC-BY .*", re.S)
 def meaning(label: str, document: Document) -> tuple[str | None, set[str]]:
     """The language that a label such as `Source text (EN)` names, and its other words."""
     label = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", label[:100]).strip("#\ufeff ").casefold()
-    if code := code_of(label, document.languages):
+    if label not in WORDS and (code := code_of(label, document.languages)):  # src is a code too
         return code, set()
     if label.endswith((".", "!", "?")):
         return None, set()
-    known = FILLERS.union(*ROLES.values())
     parts = re.findall(r"[^\W\d_]+", label)
-    words = {x.removesuffix("s") for x in parts if x.removesuffix("s") in known}
-    rest = [x for x in parts if x.removesuffix("s") not in known]
+    words = {x.removesuffix("s") for x in parts if x.removesuffix("s") in WORDS}
+    rest = [x for x in parts if x.removesuffix("s") not in WORDS]
     if not rest:
         return None, words
     code = code_of("-".join(rest), document.languages)
@@ -60,7 +60,7 @@ def could_be_header(labels: Sequence[str], document: Document) -> bool:
 def without_counters(labels: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
     """Over numbers, `id` and `no` are not Indonesian and Norwegian."""
     return [
-        "" if label.lower() in ("id", "no") and not is_text(_column(rows, i)) else label
+        "" if re.fullmatch("(?i)(.*_)?(id|no)", label) and not is_text(_column(rows, i)) else label
         for i, label in enumerate(labels)
     ]
 

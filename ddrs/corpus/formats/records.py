@@ -97,7 +97,7 @@ def _flat(record: Any, depth: int = 3) -> dict[str, Any]:
         return {
             str(i): x for i, x in enumerate(record if isinstance(record, list) else [record], 1)
         }
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         if isinstance(value, dict) and depth:
             flat |= {f"{key}.{inner}": x for inner, x in _flat(value, depth - 1).items()}

@@ -29,10 +29,9 @@ def read_tmx(document: Document) -> Iterator[Row]:
             document.skip("units that lack a language")
             continue
         any_text = any_text or any(found)
-        texts = [[field(_text(x.find("seg"))) for x in some] or [""] for some in found]
-        if "source" in document.sides:
-            del texts[0][1:]
-        yield tuple(text for some in texts for text in some)
+        if any(some[1:] for some in found):
+            document.skip("second texts of a unit in one language", line)
+        yield tuple(field(_text(some[0].find("seg"))) if some else "" for some in found)
     if seen and not any_text:
         raise UserError(
             f"{document} has no unit in {' and '.join(wanted)}. Its languages are "

@@ -17,4 +17,7 @@ data:
   test:
     synthetic: {synthetic: 300}
 
+# As in the paper, the filter's models are narrower than the teachers of the tables' variants.
+filter: {model: {size: tiny}}
+
 tables: [helcl]

@@ -31,4 +31,4 @@ data:
         url: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/test_2016_flickr.de.gz
         sha256: 9204244e408ccb38d2a55cfcd344df15005fc42a07a6e55ca6c52b6ababb8cc8
   subwords: {kind: moses-bpe}
-  clean: {duplicates: false, script: false, overlap: false}
+  clean: {max_ratio: null, duplicates: false, script: false, overlap: false}

@@ -2,7 +2,7 @@
 # docs/recipes.md says where this departs from the paper. "Chosen" marks what the paper leaves open.
 
 name: wmt21-de-en
-preset: base
+preset: base   # the tables' variants double its width for the big teachers and the Large student
 
 data:
   source_language: de
@@ -59,7 +59,6 @@ data:
   clean: {script: [Latin], max_length: 250, max_ratio: 2, duplicates: true, overlap: true}
 
 teacher:
-  model: {size: big}
   training: &schedule
     learning_rate: 1e-4
     warmup: 8000
@@ -74,7 +73,7 @@ teacher:
 
 # These two have the teacher's settings otherwise.
 filter: {keep: 0.75, model: {size: base}}
-back_translation: {ensemble: 4, tag: true}
+back_translation: {ensemble: 4, tag: true, model: {size: big}}
 
 # The tables' variants set each student's size, and distil it from an ensemble of four.
 student:

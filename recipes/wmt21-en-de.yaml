@@ -2,7 +2,7 @@
 # docs/recipes.md says where this departs from the paper. "Chosen" marks what the paper leaves open.
 
 name: wmt21-en-de
-preset: base
+preset: base   # the tables' variants double its width for the big teachers and the Large student
 
 data:
   source_language: en
@@ -52,19 +52,13 @@ data:
       - https://data.statmt.org/news-crawl/de/news.2020.de.shuffled.deduped.gz
   valid: {sacrebleu: wmt19}   # chosen: newstest2019
   test:
-    newstest2021:   # sacrebleu has no name for these three references together
-      source: https://raw.githubusercontent.com/wmt-conference/wmt21-news-systems/v1.3/txt/sources/newstest2021.en-de.src.en
-      target:
-        - https://raw.githubusercontent.com/wmt-conference/wmt21-news-systems/v1.3/txt/references/newstest2021.en-de.ref.A.de
-        - https://raw.githubusercontent.com/wmt-conference/wmt21-news-systems/v1.3/txt/references/newstest2021.en-de.ref.C.de
-        - https://raw.githubusercontent.com/wmt-conference/wmt21-news-systems/v1.3/txt/references/newstest2021.en-de.ref.D.de
+    newstest2021: {sacrebleu: wmt21, columns: [src, A, C, D]}
     newstest2014: {sacrebleu: wmt14/full}
   subwords: {kind: sentencepiece, size: 32000}   # chosen
   # The paper drops other scripts. The rest is chosen, in place of Bergamot's cleaning rules.
   clean: {script: [Latin], max_length: 250, max_ratio: 2, duplicates: true, overlap: true}
 
 teacher:
-  model: {size: big}
   training: &schedule
     learning_rate: 1e-4
     warmup: 8000
@@ -79,7 +73,7 @@ teacher:
 
 # These two have the teacher's settings otherwise.
 filter: {keep: 0.75, model: {size: base}}
-back_translation: {ensemble: 4, tag: true}
+back_translation: {ensemble: 4, tag: true, model: {size: big}}
 
 # The tables' variants set each student's size, and distil it from an ensemble of four.
 student:

@@ -14,7 +14,7 @@ _MARKS = re.compile("@@|\u2581|\u2047|<unk>")
 _URL = re.compile(r"(?:https?://|www\.)[a-z0-9._~:/?#@!$&*+,;=%-]*[a-z0-9]")
 _NUMBER = re.compile(
     r"(?P<whole>\d{1,3}(?:[.,' \u00a0\u2009\u202f\u2019\u066c]\d{3})+(?!\d)|\d+)"
-    r"(?:[.,:\u066b](?P<fraction>\d+))?"
+    r"(?:(?:[.,\u066b]|:(?=\d\d))(?P<fraction>\d+))?"  # 10:30 is one number, and 3:1 is two
 )
 SHORTEST_PART = 4  # of a compound; shorter ones are mostly endings
 

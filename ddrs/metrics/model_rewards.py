@@ -50,7 +50,8 @@ class BertScore:
         """[length, D] unit vectors for each line."""
         stripped = [line.strip() for line in lines]
         rows = self._tokeniser(stripped, truncation=True, max_length=self._limit).input_ids
-        model, vectors = self._model.to(device), {}
+        model = self._model.to(device)
+        vectors: dict[int, Tensor] = {}
         for which, ids, mask in _batches(rows, self._tokeniser.pad_token_id, device):
             states = normalize(model(ids, attention_mask=mask).last_hidden_state, dim=2)
             vectors |= {i: x[: len(rows[i])] for i, x in zip(which, states, strict=True)}

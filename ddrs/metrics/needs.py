@@ -66,11 +66,15 @@ def lacking_comet(model: str) -> str | None:
     if missing := _lacking_files("COMET", model, [("hparams.yaml",), (COMET_CHECKPOINT,)]):
         return missing
     # A checkpoint has its encoder's weights, but only the name of its shape and tokeniser.
-    settings = (model_folder(model) / "hparams.yaml").read_text(errors="replace")
-    if not (named := re.search(r"^pretrained_model: *['\"]?(.+?)['\"]?\s*$", settings, re.M)):
-        return None
-    flags = " --include '*.json' --include '*.model' --include '*.txt'"
-    return _lacking_files(f"COMET's {model}", named[1], [("config.json",), _TOKENS], flags)
+    import yaml
+
+    settings = model_folder(model) / "hparams.yaml"
+    try:
+        encoder = str(yaml.load(settings.read_bytes(), yaml.BaseLoader)["pretrained_model"])
+    except (yaml.YAMLError, KeyError, TypeError):
+        return f"COMET needs pretrained_model in {settings}: copy the model again"
+    flags = " --include '*.json'"
+    return _lacking_files(f"COMET's {model}", encoder, [("config.json",), _TOKENS], flags)
 
 
 def model_folder(model: str) -> Path:

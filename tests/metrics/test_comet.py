@@ -35,7 +35,9 @@ def model(tmp_path, monkeypatch):
     folder = tmp_path / "my model"
     (folder / "checkpoints").mkdir(parents=True)
     (folder / "checkpoints" / "model.ckpt").touch()
-    (folder / "hparams.yaml").touch()
+    (folder / "config.json").touch()
+    (folder / "tokenizer.json").touch()
+    (folder / "hparams.yaml").write_text(f"pretrained_model: {folder}\n")
     return folder
 
 
@@ -56,6 +58,8 @@ def test_the_command_the_model_and_its_encoders_tokeniser_are_looked_for(model, 
     assert lacking_comet("some/comet").endswith("hf download some/comet")
     (model / "hparams.yaml").write_text("pool: avg\npretrained_model: xlm-roberta-large\n")
     assert "hf download xlm-roberta-large --include" in lacking_comet(str(model))
+    (model / "hparams.yaml").write_text("")
+    assert "needs pretrained_model in" in lacking_comet(str(model))
     monkeypatch.setenv("PATH", os.devnull)
     assert "envs/comet.yaml" in lacking_comet(str(model))
 

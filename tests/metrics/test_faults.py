@@ -17,6 +17,7 @@ CASES = [  # of a count, source, output, reference and the count's value
     ("lost_numbers", "1,000.5 kg", "1.000 kg", "1000,5 kg", 1),
     ("lost_numbers", "3.5 and 7, 7", "35 und 7", "3,5 und 7, 7", 2),
     ("lost_numbers", "at 5 pm", "um 17 Uhr", "um 17 Uhr", 0),
+    ("lost_numbers", "3-1 at 10:30", "3:1 um 10.30", "3-1 um 10:30", 0),
     ("lost_numbers", "in 2019", "\u0662\u0660\u0661\u0669", "2019", 0),
     ("lost_urls", f"See {URL}.", f"Siehe ({URL})", f"Siehe {URL}", 0),
     ("lost_urls", f"See {URL}.", "Siehe https://example.org/a", f"Siehe {URL}", 1),

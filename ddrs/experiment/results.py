@@ -10,7 +10,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from ddrs.errors import UserError
 from ddrs.experiment.schema.base import Settings
-from ddrs.experiment.schema.tables import Column
+from ddrs.experiment.schema.tables import Column, Plot
 from ddrs.experiment.steps import Step
 from ddrs.experiment.steps.base import Decoder
 from ddrs.files import holds_json, read_versioned, write_json
@@ -54,6 +54,10 @@ class StepFolder:
         return self.path / "checkpoints"
 
     @property
+    def record(self) -> Path:
+        return self.path / "record.json"
+
+    @property
     def history(self) -> Path:
         return self.path / "history.jsonl"
 
@@ -91,24 +95,46 @@ class StepFolder:
         write_json(self.path / "step.json", {"format": FORMAT, **step.model_dump(mode="json")})
 
 
+class Source(Settings):
+    """Cells that a step measures."""
+
+    step: str
+    part: str | None = None  # where it measures several scenarios, systems or corpora
+    keys: dict[str, str] = {}  # the columns that it fills and their keys there, if not all its own
+
+
 class Row(Settings):
     system: str
-    test_set: str
+    label: str
+    languages: tuple[str, str]
+    test_set: str  # or the corpus, in a table of sizes; empty if no column needs a text
     synthetic: bool
     facts: dict[str, Any]  # the cells that the config alone decides
-    steps: list[str]  # the steps that measure the others
-    scenario: str | None = None  # which of a time step's measures
+    sources: list[Source] = []  # a later one's cells replace an earlier one's
+    repeats: list[list[Source]] = []  # the scores of its further seeds
+    not_measured: dict[str, str] = {}  # columns, and why
+    score: str | None = None  # the step that holds its translations
+
+    @property
+    def steps(self) -> list[str]:
+        return [source.step for sources in [self.sources, *self.repeats] for source in sources]
 
 
 class PlannedTable(Settings):
+    title: str
+    caption: str
     columns: list[Column]
     rows: list[Row]
     models: list[str]  # the variants whose models it measures
-    has_figures: bool = False
+    speed: bool = False
+    plot: Plot | None = None
 
     @property
     def steps(self) -> list[str]:
         return list(dict.fromkeys(step for row in self.rows for step in row.steps))
+
+    def is_measured(self, results: Path) -> bool:
+        return all(step_folder(results, step).output.exists() for step in self.steps)
 
 
 class Plan(Settings):

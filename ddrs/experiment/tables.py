@@ -1,16 +1,28 @@
-"""Resolve a table into rows, and the steps that measure them."""
+"""Resolve a table into rows."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from ddrs.experiment import scenarios
-from ddrs.experiment.machine import machine_label
-from ddrs.experiment.results import PlannedTable, Row
-from ddrs.experiment.schema.tables import DIVERSITY, QUALITY, TIMING, Outline, Table
-from ddrs.experiment.steps import Step
-from ddrs.experiment.steps.measures import DivergeStep, ScoreStep, TimeStep
+from ddrs.experiment.cells import Cells, Measurer, role_of
+from ddrs.experiment.published import published
+from ddrs.experiment.results import PlannedTable, Row, Source
+from ddrs.experiment.schema.tables import (
+    COST,
+    DIVERSITY,
+    EFFORT,
+    FACTS,
+    PAIRED,
+    SCORES,
+    SIZES,
+    Outline,
+    Table,
+)
+from ddrs.experiment.steps.base import Decoder
+from ddrs.experiment.steps.measures import CountStep
 from ddrs.experiment.subject import Add, Subject
 
-LATENCY_SENTENCES = 200  # in a table that is not about speed
+NO_TEXT = FACTS | COST | EFFORT
 
 
 def plan_tables(
@@ -20,79 +32,125 @@ def plan_tables(
     add: Add,
     pin_folder: Callable[[str], tuple[str, dict[str, str]]],
 ) -> dict[str, PlannedTable]:
-    return {
-        name: _plan_table(table, {x: subject(x, 0) for x in table.variants}, add)
-        for name, table in experiment_tables.items()
-    }
+    """`subject` gives a variant with its student's seeds raised by a number."""
+    measurer = Measurer(add, pin_folder(outline.comet) if outline.comet else None)
+    planned = {}
+    for name, table in experiment_tables.items():
+        repeated = (SCORES | PAIRED) & set(table.columns) and not table.scenarios
+        seeds = (table.seeds or outline.seeds) if repeated else 1
+        subjects = {x: [subject(x, repeat) for repeat in range(seeds)] for x in table.variants}
+        planned[name] = _plan_table(table, subjects, measurer)
+    return planned
 
 
-def _plan_table(table: Table, subjects: dict[str, Subject], add: Add) -> PlannedTable:
-    columns = table.columns
+def _plan_table(table: Table, seeds: dict[str, list[Subject]], measurer: Measurer) -> PlannedTable:
+    columns, subjects = table.columns, {variant: own[0] for variant, own in seeds.items()}
     if table.scenarios:
         columns = list(dict.fromkeys(["scenario", "engine", *columns]))  # which tell its rows apart
-        rows = list(_speed_rows(table, subjects, add))
+        rows = _speed_rows(table, subjects, measurer)
+    elif SIZES & set(columns):
+        rows = _corpus_rows(table, subjects, measurer.add)
     else:
-        rows = [
-            row.model_copy(update=_measures(table, subjects[variant], text, add))
-            for variant in table.variants
-            for row, text in _rows(table, variant, subjects[variant])
-        ]
+        rows = _variant_rows(table, seeds, measurer)
+    uses_models = table.scenarios or set(columns) - NO_TEXT - DIVERSITY - SIZES
     return PlannedTable(
+        title=table.title,
+        caption=table.caption,
         columns=columns,
-        rows=rows,
-        models=table.variants if (QUALITY | TIMING) & set(columns) else [],
-        has_figures=bool(table.scenarios),
+        rows=list(rows),
+        models=[x for x, one in subjects.items() if uses_models and _is_one_model(one)],
+        speed=bool(table.scenarios),
+        plot=table.plot,
     )
 
 
-def _rows(table: Table, variant: str, subject: Subject) -> Iterator[tuple[Row, str]]:
-    """A row with no steps yet for each test set, or else the validation set, and its text step."""
-    system, on_tests = subject.system, table.split == "test" and subject.tests
-    role = system.teacher if system.role == "teacher" else system.student
-    facts = {
-        **({"references": subject.references} if subject.references else {}),
-        **({"updates": subject.updates} if subject.updates else {}),
-        "beam": subject.decoder.decoding.beam,
-        "autoregressive": role.model.kind == "autoregressive",
+def _is_one_model(subject: Subject) -> bool:
+    decoder = subject.decoder
+    return isinstance(decoder, Decoder) and not decoder.ensemble and not decoder.choice
+
+
+def _test_sets(table: Table, subject: Subject) -> dict[str, str]:
+    """The test sets and their text steps, or else the validation set."""
+    if set(table.columns) <= NO_TEXT and not table.scenarios:
+        return {"": ""}
+    return subject.tests if table.split == "test" and subject.tests else {"valid": subject.valid}
+
+
+def _variant_rows(
+    table: Table, seeds: dict[str, list[Subject]], measurer: Measurer
+) -> Iterator[Row]:
+    cells = {
+        (variant, name): measurer.cells(set(table.columns), own, name, text)
+        for variant, own in seeds.items()
+        for name, text in _test_sets(table, own[0]).items()
     }
-    synthetic = any(text.synthetic for text in system.data.train)
-    for name, text in (subject.tests if on_tests else {"valid": subject.valid}).items():
-        yield Row(system=variant, test_set=name, synthetic=synthetic, facts=facts, steps=[]), text
+    baseline = table.baseline if table.baseline in seeds else table.variants[0]
+    if PAIRED & set(table.columns):
+        for name in dict.fromkeys(name for _, name in cells):
+            peers = {variant: one for (variant, other), one in cells.items() if other == name}
+            measurer.pair(peers, baseline, table.labels.get(baseline, baseline))
+    for (variant, name), one in cells.items():
+        yield _row(table, variant, seeds[variant][0], name, one)
 
 
-def _measures(table: Table, subject: Subject, text: str, add: Add) -> dict[str, object]:
-    columns, names = set(table.columns), []
-    if columns & TIMING:  # first, so that a score of the whole set replaces its BLEU
-        names.append(add(_time(subject, text, "torch", [scenarios.PAPERS], LATENCY_SENTENCES)))
-    if columns & QUALITY:
-        names.append(add(ScoreStep(kind="score", decoder=subject.decoder, text=text)))
-    if columns & DIVERSITY:
-        scores = [add(ScoreStep(kind="score", decoder=x, text=text)) for x in subject.teachers]
-        language = subject.system.data.target_language
-        step = DivergeStep(kind="diverge", scores=scores, text=text, language=language)
-        names.append(add(step))
-    return {"steps": names, "scenario": scenarios.PAPERS if columns & TIMING else None}
-
-
-def _speed_rows(table: Table, subjects: dict[str, Subject], add: Add) -> Iterator[Row]:
+def _speed_rows(table: Table, subjects: dict[str, Subject], measurer: Measurer) -> Iterator[Row]:
     """Each variant in its fastest engine, after the paper's baseline: the first one in torch."""
-    latencies = list(dict.fromkeys(map(scenarios.latency_of, table.scenarios)))
-    runs = [(table.variants[0], "torch", latencies)]
-    runs += [(variant, "auto", table.scenarios) for variant in table.variants]
+    first, latencies = table.variants[0], list(dict.fromkeys(map(scenarios.latency_of, table.scenarios)))
+    runs = [(first, "torch", latencies)] if _is_one_model(subjects[first]) else []
+    runs += [(variant, "auto", table.scenarios) for variant in subjects]
     for scenario in dict.fromkeys([*table.scenarios, *latencies]):
-        for variant, engine, names in runs:
-            for row, text in _rows(table, variant, subjects[variant]) if scenario in names else []:
-                step = add(_time(subjects[variant], text, engine, names, None))
-                yield row.model_copy(update={"steps": [step], "scenario": scenario})
+        for variant, engine, names in (run for run in runs if scenario in run[2]):
+            subject = subjects[variant]
+            for name, text in _test_sets(table, subject).items():
+                cells = Cells(subject, text, facts={"scenario": scenario})
+                if step := measurer.time(cells, set(table.columns), engine, names):
+                    cells.sources.append(Source(step=step, part=scenario))
+                yield _row(table, variant, subject, name, cells)
 
 
-def _time(subject: Subject, text: str, engine: str, names: list[str], limit: int | None) -> Step:
-    return TimeStep(
-        kind="time",
-        decoder=subject.decoder,
-        text=text,
-        machine=machine_label(),
-        engine=engine,
-        scenarios=sorted(set(names)),
-        sentences=limit,
+def _corpus_rows(table: Table, subjects: dict[str, Subject], add: Add) -> Iterator[Row]:
+    for variant, subject in subjects.items():
+        if not subject.prepared:
+            reasons = dict.fromkeys(SIZES, "no corpus is prepared for it")
+            yield _row(table, variant, subject, "", Cells(subject, "", not_measured=reasons))
+            continue
+        step = add(CountStep(kind="count", prepared=subject.prepared, filtered=subject.filtered))
+        data = subject.system.data
+        names = {"clean": "parallel, clean"}
+        names |= {"noisy": "parallel, noisy"} if any(text.noisy for text in data.train) else {}
+        for side, language in zip(("source", "target"), data.languages, strict=True):
+            names |= {side: f"monolingual, {language}"} if side in subject.prepared else {}
+        for part, name in names.items():
+            cells = Cells(subject, "", sources=[Source(step=step, part=part)])
+            yield _row(table, variant, subject, name, cells)
+
+
+def _row(table: Table, variant: str, subject: Subject, test_set: str, cells: Cells) -> Row:
+    data = subject.system.data
+    scored_on = (data.test or {}).get(test_set) or data.valid or []
+    return Row(
+        system=variant,
+        label=table.labels.get(variant, variant),
+        languages=data.languages,
+        test_set=test_set,
+        synthetic=any(text.synthetic for text in [*data.train, *scored_on]),
+        facts=_facts(subject) | cells.facts | published(table, variant, data, test_set),
+        sources=cells.sources,
+        repeats=cells.repeats,
+        not_measured={c: why for c, why in cells.not_measured.items() if c in table.columns},
+        score=next(iter(cells.scores), None),
     )
+
+
+def _facts(subject: Subject) -> dict[str, Any]:
+    system, decoder = subject.system, subject.decoder
+    if system.command or system.outputs:
+        return {}
+    facts = {
+        "references": subject.references,
+        "updates": subject.updates,
+        "tokens_per_update": subject.updates and role_of(subject).training.tokens_per_update,
+        "beam": decoder.decoding.beam if isinstance(decoder, Decoder) else None,
+        "autoregressive": role_of(subject).model.kind == "autoregressive",
+    }
+    return {name: value for name, value in facts.items() if value is not None}

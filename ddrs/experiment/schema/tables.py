@@ -2,38 +2,44 @@
 
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from ddrs.errors import UserError
 from ddrs.experiment.scenarios import Scenario
-from ddrs.experiment.schema.base import Name, Settings
+from ddrs.experiment.schema.base import Name, Settings, Words
 
+# The columns, by what measures them.
+Fact = Literal["references", "updates", "tokens_per_update", "beam"]
+Quality = Literal[
+    "bleu", "chrf", "compound_split_bleu", "bleu_interval", "chrf_interval", "repeated_tokens",
+    "broken_subwords", "lost_numbers", "lost_urls", "full_outputs", "length_ratio",
+]  # fmt: skip
+Validation = Literal["valid_bleu", "valid_compound_split_bleu"]
+Paired = Literal["bleu_p", "chrf_p"]
+Diversity = Literal["reference_bleu", "pairwise_bleu"]
+Timing = Literal[
+    "latency_ms", "speedup", "engine", "scenario", "batch_size", "sentences", "seconds", "spread",
+    "load_seconds", "hardware", "strongest", "speedup_over_strongest",
+]  # fmt: skip
+Timed = Literal[
+    "gpu_batched_seconds", "gpu_latency_seconds", "cpu_batched_seconds", "gpu_latency_ms",
+    "cpu_latency_ms",
+]  # fmt: skip
+Cost = Literal["max_forward", "max_backward", "sum_forward", "sum_backward"]
+Effort = Literal[
+    "distillation_hours", "training_hours", "total_hours", "distillation_device_hours",
+    "training_device_hours", "total_device_hours",
+]  # fmt: skip
+Size = Literal["raw_size", "cleaned_size", "filtered_size"]
 Column = Literal[
-    "references",
-    "updates",
-    "beam",
-    "bleu",
-    "chrf",
-    "compound_split_bleu",
-    "latency_ms",
-    "speedup",
-    "reference_bleu",
-    "pairwise_bleu",
-    "engine",
-    "scenario",
-    "batch_size",
-    "sentences",
-    "seconds",
-    "spread",
-    "load_seconds",
-    "hardware",
-    "strongest",
-    "speedup_over_strongest",
+    Fact, Quality, Validation, Paired, "comet", Diversity, Timing, Timed, Cost, Effort, Size
 ]
-QUALITY: set[Column] = {"bleu", "chrf", "compound_split_bleu"}
-DIVERSITY: set[Column] = {"reference_bleu", "pairwise_bleu"}
-FACTS: set[Column] = {"references", "updates", "beam"}
-TIMING = set(get_args(Column)) - QUALITY - DIVERSITY - FACTS
+FACTS, QUALITY, VALIDATION, PAIRED, DIVERSITY, TIMING, TIMED, COST, EFFORT, SIZES = (
+    frozenset[str](get_args(kind))
+    for kind in (Fact, Quality, Validation, Paired, Diversity, Timing, Timed, Cost, Effort, Size)
+)
+SCORES = VALIDATION | {"bleu", "chrf", "compound_split_bleu", "comet"}  # which seeds repeat
+WORDS = {"engine", "scenario", "hardware", "strongest"}
 SPEED_COLUMNS: list[Column] = [
     "scenario", "engine", "beam", "sentences", "seconds", "spread", "load_seconds", "bleu",
     "speedup", "speedup_over_strongest", "strongest", "hardware",
@@ -51,14 +57,27 @@ def _scenario(name: str) -> str:
 ScenarioName = Annotated[str, AfterValidator(_scenario)]
 
 
+class Plot(Settings):
+    """A figure with a point for each row."""
+
+    x: Column
+    y: Column
+
+
 class Table(Settings):
     """Variants by columns. A built-in table's name may stand for it."""
 
     name: Name
+    title: str = ""
+    caption: str = ""
     variants: Annotated[list[Name], Field(min_length=1)]
+    labels: dict[Name, Words] = {}  # what to call a variant's rows
     columns: Annotated[list[Column], Field(min_length=1)] = ["bleu", "chrf"]
+    baseline: Name | None = None  # of the paired test, if not the first variant
+    seeds: PositiveInt | None = None  # if not the config's
     split: Literal["test", "valid"] = "test"
     scenarios: list[ScenarioName] = []  # with any, it is a speed table
+    plot: Plot | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -67,9 +86,23 @@ class Table(Settings):
         return {"columns": SPEED_COLUMNS} | value if speed else value
 
     @model_validator(mode="after")
-    def _speed_is_scored_by_bleu(self) -> Self:
-        if self.scenarios and (others := set(self.columns) - TIMING - FACTS - {"bleu"}):
+    def _columns_go_together(self) -> Self:
+        columns = set[str](self.columns)
+        if self.scenarios and (others := columns - TIMING - FACTS - {"bleu"}):
             raise ValueError(f"a table with `scenarios` has no column {', '.join(sorted(others))}")
+        if columns & SIZES and columns - SIZES:
+            raise ValueError("a table of corpus sizes has a row for each corpus, and only sizes")
+        if self.plot and not {self.plot.x, self.plot.y} <= columns - WORDS:
+            raise ValueError("`plot` takes two of the table's own columns, and they must be numbers")
+        return self
+
+    @model_validator(mode="after")
+    def _names_are_its_own(self) -> Self:
+        for key, names in {"baseline": [self.baseline], "labels": list(self.labels)}.items():
+            for name in filter(None, names):
+                listed = name.removeprefix("teacher-").isdigit() and "teachers" in self.variants
+                if name == "teachers" or not (listed or name in self.variants):
+                    raise ValueError(f"`{key}` names `{name}`, which is not a row of this table")
         return self
 
 
@@ -80,3 +113,5 @@ class Outline(Settings):
     preset: Literal["tiny", "small", "base", "big"] = "small"
     variants: dict[Name, dict[str, Any]] = Field(default_factory=dict)
     tables: list[Table]
+    seeds: PositiveInt = 1  # how many times a table's students are trained
+    comet: Words | None = None  # a name on the hub, or a folder

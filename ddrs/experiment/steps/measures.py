@@ -1,16 +1,24 @@
 """The steps that measure."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from ddrs.experiment.steps.base import BaseStep, Decoder
+from ddrs.experiment.schema.models import Architecture, Training
+from ddrs.experiment.steps.base import BaseStep, Command, Decoder, Given, label_of
 
 
-class ScoreStep(BaseStep):
+class OnText(BaseStep):
+    """A step that scores translations against all the references of a text step."""
+
+    text: str
+    language: str  # the target's, which decides BLEU's tokeniser
+    lowercase: bool = False
+
+
+class ScoreStep(OnText):
     """Translate a test set, raw text to raw text, and score it."""
 
     kind: Literal["score"]
-    decoder: Decoder
-    text: str
+    decoder: Decoder | Command | Given
 
     @property
     def label(self) -> str:
@@ -21,13 +29,11 @@ class ScoreStep(BaseStep):
         return [*self.decoder.needs, self.text]
 
 
-class DivergeStep(BaseStep):
+class DivergeStep(OnText):
     """Compare the translations of several scoring steps: reference BLEU and pairwise BLEU."""
 
     kind: Literal["diverge"]
     scores: list[str]
-    text: str
-    language: str
 
     @property
     def label(self) -> str:
@@ -38,12 +44,27 @@ class DivergeStep(BaseStep):
         return [*self.scores, self.text]
 
 
-class TimeStep(BaseStep):
+class PairStep(OnText):
+    """The paired test of some systems against a baseline. Each has a scoring step for each seed."""
+
+    kind: Literal["pair"]
+    systems: list[list[str]]
+    baseline: list[str]
+
+    @property
+    def label(self) -> str:
+        return f"pair-{len(self.systems)}"
+
+    @property
+    def needs(self) -> list[str]:
+        return [*self.baseline, *(score for seeds in self.systems for score in seeds), self.text]
+
+
+class TimeStep(OnText):
     """Time the translation of a test set, or of its first sentences, in some scenarios."""
 
     kind: Literal["time"]
-    decoder: Decoder
-    text: str
+    decoder: Decoder | Command
     machine: str
     engine: str
     scenarios: list[str]
@@ -58,4 +79,77 @@ class TimeStep(BaseStep):
         return [*self.decoder.needs, self.text]
 
 
-MeasureStep = ScoreStep | DivergeStep | TimeStep
+class CometStep(BaseStep):
+    """COMET of a scoring step's translations."""
+
+    kind: Literal["comet"]
+    score: str
+    text: str
+    model: str  # a name on the hub, or a path from the step's folder
+    files: dict[str, str] = {}  # the checksums of a folder, by which it counts
+
+    @property
+    def label(self) -> str:
+        return f"comet-{label_of(self.score).removeprefix('score-')}"
+
+    @property
+    def needs(self) -> list[str]:
+        return [self.score, self.text]
+
+    def identity(self) -> dict[str, Any]:
+        return {k: v for k, v in super().identity().items() if k != "model" or not self.files}
+
+
+class CostStep(BaseStep):
+    """Time the forward and backward passes of L_sum and L_max, on a corpus with k references."""
+
+    kind: Literal["cost"]
+    corpus: str
+    model: Architecture
+    training: Training
+    machine: str
+
+    @property
+    def label(self) -> str:
+        return f"cost-{self.model.kind}"
+
+    @property
+    def needs(self) -> list[str]:
+        return [self.corpus]
+
+
+class EffortStep(BaseStep):
+    """Add up the wall time and the device hours that some steps recorded."""
+
+    kind: Literal["effort"]
+    distillation: list[str]
+    training: list[str]
+
+    @property
+    def label(self) -> str:
+        return "effort"
+
+    @property
+    def needs(self) -> list[str]:
+        return [*self.distillation, *self.training]
+
+
+class CountStep(BaseStep):
+    """Count the sentences of some prepare steps before and after cleaning, and after the filter."""
+
+    kind: Literal["count"]
+    prepared: dict[str, str]  # parallel, source and target
+    filtered: str | None = None
+
+    @property
+    def label(self) -> str:
+        return "count"
+
+    @property
+    def needs(self) -> list[str]:
+        return [*self.prepared.values(), *filter(None, [self.filtered])]
+
+
+MeasureStep = (
+    ScoreStep | DivergeStep | PairStep | TimeStep | CometStep | CostStep | EffortStep | CountStep
+)

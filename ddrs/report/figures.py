@@ -1,4 +1,4 @@
-"""The figures of a speed table: time against batch size, and quality against speed."""
+"""A table's plot, and a speed table's time against batch size and quality against speed."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -11,16 +11,50 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
+from ddrs.experiment.results import PlannedTable
 from ddrs.experiment.scenarios import Scenario
+from ddrs.experiment.schema.tables import Plot
 from ddrs.files import atomic
+from ddrs.report.columns import COLUMNS
 from ddrs.report.speedups import Row
 from ddrs.report.tables import SYNTHETIC, MeasuredTable
 
 Panels = dict[str, list[Row]]
+MARKERS = "osD^vPX"
 
 
-def draw_figures(table: MeasuredTable, folder: Path, name: str) -> None:
-    """Write NAME-batch-size and NAME-frontier, as PDF and PNG. They show what was measured."""
+def draw_figures(planned: PlannedTable, table: MeasuredTable) -> dict[str, Figure]:
+    """A table's figures, by what their files' names add to its own. They show what was measured."""
+    figures = _speed(table) if planned.speed else {}
+    return figures | ({"": _plot(table, planned.plot)} if planned.plot else {})
+
+
+def save_figure(figure: Figure, stem: Path) -> None:
+    for kind in ("pdf", "png"):
+        with atomic(stem.with_name(f"{stem.name}.{kind}")) as scratch:
+            figure.savefig(scratch, format=kind, dpi=130)
+
+
+def _plot(table: MeasuredTable, plot: Plot) -> Figure:
+    rows = [row for row in table.rows if plot.x in row and plot.y in row]
+    panels: Panels = defaultdict(list)
+    for row in rows:
+        panels[row["test_set"]].append(row)
+    order = list(dict.fromkeys(row["system"] for row in rows))
+
+    def points(axes: Axes, rows: list[Row]) -> None:
+        for row in rows:
+            number = order.index(row["system"])
+            style = {"color": colormaps["tab10"](number % 10), "marker": MARKERS[number % len(MARKERS)]}
+            label = row["label"].replace("$", r"\$")  # which would start a formula
+            axes.plot(row[plot.x], row[plot.y], linestyle="", markersize=9, label=f" {label}", **style)
+        axes.set(xlabel=COLUMNS[plot.x].text, ylabel=COLUMNS[plot.y].text)
+        axes.margins(0.1)
+
+    return _draw(panels, points, rows, None)
+
+
+def _speed(table: MeasuredTable) -> dict[str, Figure]:
     rows = [row for row in table.rows if "seconds" in row]
     by_hardware: Panels = defaultdict(list)
     by_scenario: Panels = defaultdict(list)
@@ -33,7 +67,7 @@ def draw_figures(table: MeasuredTable, folder: Path, name: str) -> None:
     colours = {system: colormaps["tab10"](i % 10) for i, system in enumerate(systems)}
 
     def style(row: Row) -> dict[str, object]:
-        marker = "s" if row["autoregressive"] else "o"
+        marker = "s" if row.get("autoregressive") else "o"
         return {"color": colours[_label(row)], "marker": marker, "label": _label(row)}
 
     def batch_sizes(axes: Axes, rows: list[Row]) -> None:
@@ -56,9 +90,11 @@ def draw_figures(table: MeasuredTable, folder: Path, name: str) -> None:
         axes.set(xlabel="sentences per second", ylabel="sacreBLEU")
         _plain_ticks(axes, "x")
 
-    note = SYNTHETIC if any(row["synthetic"] for row in rows) else ""
-    _draw(sweeps, batch_sizes, note, folder / f"{name}-batch-size")
-    _draw(by_scenario, frontier, note, folder / f"{name}-frontier")
+    key = "squares: autoregressive"
+    return {
+        "-batch-size": _draw(sweeps, batch_sizes, rows, key),
+        "-frontier": _draw(by_scenario, frontier, rows, key),
+    }
 
 
 def unbeaten(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
@@ -79,7 +115,8 @@ def _plain_ticks(axes: Axes, name: str) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def _draw(panels: Panels, draw: Callable[[Axes, list[Row]], None], note: str, stem: Path) -> None:
+def _draw(panels: Panels, draw: Callable[[Axes, list[Row]], None], shown: list[Row], key: str | None) -> Figure:
+    note = SYNTHETIC if any(row["synthetic"] for row in shown) else ""
     columns = min(3, len(panels)) or 1
     lines = -(-len(panels) // columns) or 1
     figure = Figure(figsize=(3.6 * columns + 3, 3.4 * lines), layout="constrained")
@@ -94,9 +131,6 @@ def _draw(panels: Panels, draw: Callable[[Axes, list[Row]], None], note: str, st
         legend.update(zip(labels, handles, strict=True))
     if legend:
         place: Any = "outside right center"  # which matplotlib's own types lack
-        title = "squares: autoregressive"
-        figure.legend(legend.values(), legend, loc=place, frameon=False, title=title)
+        figure.legend(legend.values(), legend, loc=place, frameon=False, title=key)
     figure.suptitle(note if panels else "not measured", fontsize="small")
-    for kind in ("pdf", "png"):
-        with atomic(stem.with_name(f"{stem.name}.{kind}")) as scratch:
-            figure.savefig(scratch, format=kind, dpi=130)
+    return figure

@@ -1,60 +1,116 @@
-"""The steps that measure. Each leaves measures.json, whose keys are the columns of tables."""
+"""The steps that translate a test set, or score its translations. Each leaves measures.json."""
 
-from itertools import islice
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from ddrs.corpus import text
-from ddrs.corpus.read import read_lines
-from ddrs.corpus.subwords import load_subwords
-from ddrs.decode.translator import Translator
+from ddrs.decode.decoders import load_decoder
+from ddrs.decode.engines.backend import Backend
+from ddrs.decode.engines.choice import AUTO
+from ddrs.errors import UserError
 from ddrs.experiment.results import StepFolder
-from ddrs.experiment.steps.measures import DivergeStep, ScoreStep, TimeStep
-from ddrs.files import write_json, write_text
+from ddrs.experiment.steps.base import Command, Decoder, Given
+from ddrs.experiment.steps.measures import CometStep, DivergeStep, PairStep, ScoreStep, TimeStep
+from ddrs.files import write_text
 from ddrs.jobs.allocation import Allocation
+from ddrs.jobs.commands import translate_with
 from ddrs.metrics.diversity import pairwise_bleu, reference_bleu
-from ddrs.metrics.scores import bleu, chrf, tokenised_bleu
-from ddrs.report.tables import MEASURES, MEASURES_FORMAT
-from ddrs.report.timing import time_scenario
-
-TRANSLATIONS = "translations.txt"
+from ddrs.metrics.faults import count_faults
+from ddrs.metrics.scores import Lines, bleu, chrf, tokenised_bleu
+from ddrs.metrics.significance import intervals, paired_test
+from ddrs.report.alignments import align
+from ddrs.report.samples import TRANSLATIONS
+from ddrs.report.tables import write_measures
+from ddrs.report.timing import TimedCommand, TimedModel, time_scenario
 
 
 def score(step: ScoreStep, folder: StepFolder, output: Path, allocation: Allocation) -> None:
     """In torch and float32, so that a score does not depend on which engines there are."""
-    model, options = folder.output_of(step.decoder.model), step.decoder.decoding.model_dump()
-    options |= {"threads": allocation.threads, "device": allocation.device}
-    translator = Translator.load(model, engine="torch", precision="float32", **options)
-    sources, references = zip(*text.read_text(folder.output_of(step.text)), strict=True)
-    translations = translator.translate(sources)
+    sources, *references = _test_set(folder, step.text)
+    of_frames = {}
+    match step.decoder:
+        case Decoder():
+            backend = Backend("torch", allocation.device, "float32")
+            translations = load_decoder(step.decoder, folder, backend, allocation.threads).translate(sources)
+            of_frames = align(step.decoder, folder, backend, allocation.threads, sources, output)
+        case Command():
+            translations = list(translate_with(step.decoder, folder, sources))
+        case Given():
+            translations = _given(step.decoder, folder, len(sources))
     write_text(output / TRANSLATIONS, "".join(f"{line}\n" for line in translations))
-    language = load_subwords(model).languages[1]
-    compound_split = tokenised_bleu(translations, [references], language, split_compounds=True)
-    _write(
+    scored, language, lowercase = (translations, references), step.language, step.lowercase
+    compound_split = tokenised_bleu(*scored, language, split_compounds=True, lowercase=lowercase)
+    write_measures(
         output,
-        bleu(translations, [references]).fields("bleu")
-        | chrf(translations, [references]).fields("chrf")
-        | compound_split.fields("compound_split_bleu"),
+        bleu(*scored, language, lowercase).fields("bleu")
+        | chrf(*scored, lowercase).fields("chrf")
+        | compound_split.fields("compound_split_bleu")
+        | intervals(*scored, language, lowercase)
+        | count_faults(sources, *scored)
+        | of_frames,
     )
 
 
+def _given(given: Given, folder: StepFolder, wanted: int) -> list[str]:
+    lines = list(text.stored_lines(folder.output_of(given.lines) / text.TARGET))
+    if len(lines) != wanted:
+        step = StepFolder(folder.path.with_name(given.lines)).read()
+        file = step.lines.file if step.kind == "lines" else None
+        name = (file.url or (folder.path / str(file.path)).resolve()) if file else given.lines
+        raise UserError(
+            f"{name} has {len(lines)} translations, but the test set has {wanted} sentences: "
+            "give one line for each, in order"
+        )
+    return lines
+
+
 def diverge(step: DivergeStep, folder: StepFolder, output: Path) -> None:
-    reference = list(read_lines(folder.output_of(step.text) / text.TARGET))
-    translations = [list(read_lines(folder.output_of(s) / TRANSLATIONS)) for s in step.scores]
+    texts = [_test_set(folder, step.text)[1], *(_translations(folder, x) for x in step.scores)]
+    reference, *translations = ([x.lower() if step.lowercase else x for x in one] for one in texts)
     measures = reference_bleu(translations, reference, step.language).fields("reference_bleu")
     if len(translations) > 1:
         measures |= pairwise_bleu(translations, step.language).fields("pairwise_bleu")
-    _write(output, measures)
+    if step.lowercase:
+        for key in [key for key in measures if key.endswith("_signature")]:
+            measures[key] = str(measures[key]).replace("case:mixed", "case:lc")
+    write_measures(output, measures)
+
+
+def pair(step: PairStep, folder: StepFolder, output: Path) -> None:
+    references = _test_set(folder, step.text)[1:]
+    baseline, *systems = (
+        [_translations(folder, name) for name in seeds] for seeds in [step.baseline, *step.systems]
+    )
+    tests = (paired_test(x, baseline, references, step.language, step.lowercase) for x in systems)
+    write_measures(output, {"parts": dict(enumerate(tests))})
+
+
+def rate_by_comet(step: CometStep, folder: StepFolder, output: Path, allocation: Allocation) -> None:
+    from ddrs.metrics.comet import comet
+
+    sources, *references = _test_set(folder, step.text)
+    model = str((folder.path / step.model).resolve()) if step.files else step.model
+    found = comet(sources, _translations(folder, step.score), references, model)
+    write_measures(output, found.fields("comet"))
 
 
 def speed(step: TimeStep, folder: StepFolder, output: Path) -> None:
-    pairs = islice(text.read_text(folder.output_of(step.text)), step.sentences)
-    sources, references = zip(*pairs, strict=True)
-    model = folder.output_of(step.decoder.model)
-    options = step.decoder.decoding.model_dump() | {"engine": step.engine}
-    rows = {x: time_scenario(model, options, x, sources, [references]) for x in step.scenarios}
-    _write(output, {"scenarios": rows})
+    sources, *references = (lines[: step.sentences] for lines in _test_set(folder, step.text))
+    system: TimedModel | TimedCommand
+    if isinstance(decoder := step.decoder, Command):
+        system = TimedCommand(decoder, folder)
+    else:
+        wanted, load = Backend(step.engine, AUTO, AUTO), partial(load_decoder, decoder, folder)
+        system = TimedModel(folder.output_of(decoder.model), wanted, load)
+    scorer = partial(bleu, references=references, language=step.language, lowercase=step.lowercase)
+    parts = {name: time_scenario(system, name, sources, scorer) for name in step.scenarios}
+    write_measures(output, {"parts": parts})
 
 
-def _write(output: Path, measures: dict[str, Any]) -> None:
-    write_json(output / MEASURES, {"format": MEASURES_FORMAT, **measures})
+def _test_set(folder: StepFolder, step: str) -> list[Lines]:
+    """The sources, and then each reference."""
+    return list(zip(*text.read_references(folder.output_of(step)), strict=True))
+
+
+def _translations(folder: StepFolder, step: str) -> list[str]:
+    return list(text.stored_lines(folder.output_of(step) / TRANSLATIONS))

@@ -18,11 +18,12 @@ def add_speedups(rows: list[Row]) -> None:
         peers = [other for other in timed if _setting(other) == _setting(row)]
         if first := next((peer for peer in peers if peer["batch_size"] == 1), None):
             row["speedup"] = first["seconds"] / row["seconds"]
+            beam = f"beam {first['beam']} and " if "beam" in first else ""
             row["speedup_signature"] = (
-                f"over {first['system']} in {first['engine']}, at beam {first['beam']} and "
-                "batch size 1, on the same hardware"
+                f"over {first['system']} in {first['engine']}, at {beam}batch size 1, "
+                "on the same hardware"
             )
-        rivals = [p for p in peers if p["autoregressive"] and p["scenario"] == row["scenario"]]
+        rivals = [p for p in peers if p.get("autoregressive") and p["scenario"] == row["scenario"]]
         if best := min(rivals, key=lambda rival: rival["seconds"], default=None):
             row["strongest"] = f"{best['system']}, {best['engine']}"
             row["strongest_signature"] = "the fastest autoregressive system in the same scenario"

@@ -1,123 +1,142 @@
-"""Gather a planned table's measures, and write it as CSV, Markdown and booktabs LaTeX."""
+"""Gather a planned table's measures."""
 
-import csv
-import io
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import mean, stdev
 from typing import Any
 
-from ddrs.experiment.results import PlannedTable, step_folder
-from ddrs.experiment.schema.tables import Column
-from ddrs.files import read_versioned, write_text
+from ddrs.experiment.results import PlannedTable, Row, Source, step_folder
+from ddrs.experiment.schema.tables import PAIRED, SCORES, SIZES
+from ddrs.files import read_versioned, write_json, write_text
+from ddrs.report.columns import HEADINGS, OVER_SEEDS, PUBLISHED, Heading
+from ddrs.report.formats import Sheet, as_csv
 from ddrs.report.speedups import add_speedups
-from ddrs.report.timing import NOT_MEASURED
 
 MEASURES, MEASURES_FORMAT = "measures.json", 1
-
-# Each column's heading, and how its cells are shown. The CSV has the names and unrounded figures.
-COLUMNS: dict[Column, tuple[str, str]] = {
-    "references": ("k", "{:d}"),
-    "updates": ("updates", "{:d}"),
-    "beam": ("beam", "{:d}"),
-    "bleu": ("sacreBLEU", "{:.1f}"),
-    "chrf": ("chrF", "{:.1f}"),
-    "compound_split_bleu": ("compound-split BLEU", "{:.1f}"),
-    "latency_ms": ("latency (ms)", "{:.1f}"),
-    "speedup": ("speed-up", "{:.1f}x"),
-    "reference_bleu": ("teachers' reference BLEU", "{:.1f}"),
-    "pairwise_bleu": ("teachers' pairwise BLEU", "{:.1f}"),
-    "engine": ("engine", "{}"),
-    "scenario": ("scenario", "{}"),
-    "batch_size": ("batch size", "{:d}"),
-    "sentences": ("sentences", "{:d}"),
-    "seconds": ("seconds", "{:.2f}"),
-    "spread": ("spread", "{:.0%}"),
-    "load_seconds": ("load (s)", "{:.1f}"),
-    "hardware": ("hardware", "{}"),
-    "strongest": ("strongest", "{}"),
-    "speedup_over_strongest": ("over strongest", "{:.2f}x"),
-}
+NOT_MEASURED, NO_VALUE = "not measured", "n/a"
 SYNTHETIC = "Synthetic data: these figures show that the workflow runs, not how well it translates."
-LATEX = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"|": r"\textbar{}", "<": r"\textless{}", ">": r"\textgreater{}"}
-)
+Cells = dict[str, Any]  # by column; and `not_measured`, which gives some columns' reasons
+
+
+def write_measures(output: Path, measures: Mapping[str, Any]) -> None:
+    """A step's cells, by column. One that measures several rows keeps them under `parts`."""
+    write_json(output / MEASURES, {"format": MEASURES_FORMAT, **measures})
 
 
 @dataclass(frozen=True)
 class MeasuredTable:
-    columns: list[Column]
-    rows: list[dict[str, Any]]
+    columns: list[str]
+    rows: list[Cells]
+    title: str = ""
+    caption: str = ""
+    headings: Mapping[str, Heading] = field(default_factory=lambda: HEADINGS)
 
     @classmethod
     def gather(cls, table: PlannedTable, results: Path) -> "MeasuredTable":
-        rows: list[dict[str, Any]] = []
-        for planned in table.rows:
-            row = planned.model_dump(include={"system", "test_set", "synthetic"}) | planned.facts
-            for step in planned.steps:
-                path = step_folder(results, step).output / MEASURES
-                measures = read_versioned(path, MEASURES_FORMAT)
-                row |= (
-                    measures["scenarios"][planned.scenario] if "scenarios" in measures else measures
-                )
-            rows.append(row)
+        rows = [_cells(row, results) for row in table.rows]
         add_speedups(rows)
-        return cls(table.columns, rows)
+        columns = []
+        for column in table.columns:
+            derived = [*(column + end for end in OVER_SEEDS), PUBLISHED + column]
+            columns += [column, *(x for x in derived if any(x in row for row in rows))]
+        return cls(columns, rows, table.title, table.caption)
 
     def write(self, folder: Path, name: str) -> None:
         for suffix, text in {"csv": self.csv(), "md": self.markdown(), "tex": self.latex()}.items():
             write_text(folder / f"{name}.{suffix}", text)
 
-    def csv(self) -> str:
-        signatures = [f"{column}_signature" for column in self.columns]
-        signatures = [name for name in signatures if any(name in row for row in self.rows)]
-        names = ["system", "test_set", *self.columns, "synthetic", *signatures]
-        text = io.StringIO()
-        writer = csv.DictWriter(text, names, extrasaction="ignore", lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(self.rows)
-        return text.getvalue()
-
     def markdown(self) -> str:
-        cells = self._cells()
-        widths = [max(4, *map(len, column)) for column in zip(*cells, strict=True)]
-        sides = list(zip(self._sides(), widths, strict=True))
-        cells.insert(1, ["-" * w if side == "l" else "-" * (w - 1) + ":" for side, w in sides])
-        lines = []
-        for row in cells:
-            sized = zip(row, sides, strict=True)
-            padded = (cell.ljust(w) if side == "l" else cell.rjust(w) for cell, (side, w) in sized)
-            lines.append(f"| {' | '.join(padded)} |")
-        return "\n".join([*lines, "", *(f"- {note}" for note in self._notes())]) + "\n"
+        return self.sheet().markdown()
 
     def latex(self) -> str:
-        head, *body = (
-            " & ".join(c.translate(LATEX) for c in row) + r" \\" for row in self._cells()
-        )
-        lines = [rf"\begin{{tabular}}{{{self._sides()}}}", r"\toprule", head]
-        lines += [r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
-        lines += [rf"\par{{\footnotesize {note.translate(LATEX)}}}" for note in self._notes()]
-        return "\n".join(lines) + "\n"
+        return self.sheet().latex()
 
-    def _sides(self) -> str:
-        """Text goes to the left, and figures to the right."""
-        return "ll" + "".join("l" if COLUMNS[column][1] == "{}" else "r" for column in self.columns)
+    def csv(self) -> str:
+        """A cell that is not measured is empty, and the column `notes` says so."""
+        rows = [dict(row) for row in self.rows]
+        for row in rows:
+            if row.get("label") == row["system"]:
+                del row["label"]
+            if reasons := dict.fromkeys(self._absent(row).values()):
+                row["notes"] = f"{NOT_MEASURED}: {'; '.join(reasons)}"
+        further = ["synthetic", "label", "baseline", "notes"]
+        further += [f"{column}_signature" for column in self.columns]
+        names = ["system", *self._texts(), *self.columns]
+        names += [name for name in further if any(name in row for row in rows)]
+        return as_csv(names, ([row.get(name) for name in names] for row in rows))
 
-    def _cells(self) -> list[list[str]]:
-        cells = [["system", "test set", *(COLUMNS[column][0] for column in self.columns)]]
-        for row in self.rows:
-            absent = {"seconds": NOT_MEASURED} if "scenario" in row else {}
-            shown = (
-                COLUMNS[c][1].format(row[c]) if c in row else absent.get(c, "n/a")
-                for c in self.columns
-            )
-            cells.append([row["system"], row["test_set"], *shown])
-        return cells
+    def sheet(self) -> Sheet:
+        keys, headings = self._texts(), [self.headings[column] for column in self.columns]
+        text = "corpus" if SIZES & set(self.columns) else "test set"
+        body = [
+            [_label(row), *(row[key] for key in keys), *(self._shown(row, c) for c in self.columns)]
+            for row in self.rows
+        ]
+        head = ["system", *[text] * len(keys), *(heading.text for heading in headings)]
+        figures = [False] * (1 + len(keys)) + [heading.is_figure for heading in headings]
+        return Sheet(self.title, self.caption, head, figures, body, self._notes())
+
+    def _texts(self) -> list[str]:
+        return ["test_set"] if any(row.get("test_set") for row in self.rows) else []
+
+    def _absent(self, row: Cells) -> dict[str, str]:
+        reasons = row.get("not_measured", {})
+        return {c: reasons[c] for c in self.columns if c in reasons and c not in row}
+
+    def _shown(self, row: Cells, column: str) -> str:
+        if column in row:
+            return self.headings[column].form.format(row[column])
+        return NOT_MEASURED if column in self._absent(row) else NO_VALUE
 
     def _notes(self) -> list[str]:
         notes = [SYNTHETIC] if any(row.get("synthetic") for row in self.rows) else []
+        absent: dict[str, dict[str, None]] = defaultdict(dict)
+        for row in self.rows:
+            for reason in self._absent(row).values():
+                absent[reason][_label(row)] = None
+        for reason, labels in absent.items():
+            everyone = labels.keys() == set(map(_label, self.rows))
+            notes.append(f"Not measured{'' if everyone else ' for ' + '; '.join(labels)}: {reason}")
+        signed: dict[str, dict[str, None]] = defaultdict(dict)
         for column in self.columns:
-            signatures = dict.fromkeys(row.get(f"{column}_signature") for row in self.rows)
-            notes += [f"{COLUMNS[column][0]}: {text}" for text in signatures if text]
-        return notes
+            for text in filter(None, (row.get(f"{column}_signature") for row in self.rows)):
+                signed[text][self.headings[column].text] = None
+        return notes + [f"{'; '.join(headings)}: {text}" for text, headings in signed.items()]
+
+
+def _label(row: Cells) -> str:
+    return row.get("label", row["system"])
+
+
+def _cells(row: Row, results: Path) -> Cells:
+    cells = row.model_dump(include={"system", "label", "test_set", "synthetic", "not_measured"})
+    cells |= row.facts
+    for source in row.sources:
+        measures = _read(source, results)
+        cells |= measures | {"not_measured": measures.get("not_measured", {}) | cells["not_measured"]}
+    for column in PAIRED & cells.keys():
+        signature = f"{column}_signature"
+        cells[signature] = f"against {cells['baseline']}; {cells[signature]}"
+    further = [{k: v for x in seed for k, v in _read(x, results).items()} for seed in row.repeats]
+    for column in SCORES & cells.keys():
+        if len(values := [seed[column] for seed in [cells, *further] if column in seed]) > 1:
+            note = f"over {len(values)} seeds of the student; the column before has the first"
+            cells |= {f"{column}_mean": mean(values), f"{column}_deviation": stdev(values)}
+            cells[f"{column}_mean_signature"] = note
+    return cells
+
+
+def _read(source: Source, results: Path) -> Cells:
+    measures = read_versioned(step_folder(results, source.step).output / MEASURES, MEASURES_FORMAT)
+    if source.part:
+        measures = measures["parts"][source.part]
+    if not source.keys:
+        return measures
+    names = {c + end: key + end for c, key in source.keys.items() for end in ("", "_signature")}
+
+    def renamed(found: Cells) -> Cells:
+        return {column: found[key] for column, key in names.items() if key in found}
+
+    return renamed(measures) | {"not_measured": renamed(measures.get("not_measured", {}))}

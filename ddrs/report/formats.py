@@ -1,0 +1,76 @@
+"""A table's cells as CSV, Markdown and booktabs LaTeX. In each, a user's text stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")  # what a spreadsheet would evaluate
+# An underscore inside a word is plain text already.
+MARKUP = re.compile(r"[\\`*\[\]<>&~$]|(?<![^\W_])_|_(?![^\W_])")
+LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"|": r"\textbar{}", "<": r"\textless{}", ">": r"\textgreater{}"}
+    | {"[": "{[}", "*": "{*}"}  # which would be arguments of the \\ before them
+    | {"±": r"$\pm$", "λ": r"$\lambda$"}
+)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table as it is shown."""
+
+    title: str
+    caption: str
+    head: list[str]
+    figures: list[bool]  # for each column: figures go to the right, and text to the left
+    body: list[list[str]]
+    notes: list[str]
+
+    def markdown(self) -> str:
+        cells = [[_markdown(x).replace("|", r"\|") for x in row] for row in [self.head, *self.body]]
+        widths = [max(4, *map(len, column)) for column in zip(*cells, strict=True)]
+        sides = list(zip(self.figures, widths, strict=True))
+        cells.insert(1, ["-" * (w - 1) + "-:"[right] for right, w in sides])
+        lines = [f"### {_markdown(self.title)}", ""] if self.title else []
+        for row in cells:
+            sized = zip(row, sides, strict=True)
+            padded = (cell.rjust(w) if right else cell.ljust(w) for cell, (right, w) in sized)
+            lines.append(f"| {' | '.join(padded)} |")
+        if self.caption:
+            lines += ["", re.sub(r"^(\d*)([#+\-=.)])", r"\1\\\2", _markdown(self.caption))]
+        return "\n".join([*lines, "", *(f"- {_markdown(note)}" for note in self.notes)]) + "\n"
+
+    def latex(self) -> str:
+        head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in [self.head, *self.body])
+        sides = "".join("lr"[right] for right in self.figures)
+        lines = [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", head]
+        lines += [r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
+        lines += [rf"\par{{\footnotesize {_latex(note)}}}" for note in self.notes]
+        if caption := ". ".join(filter(None, [self.title, self.caption])):
+            top = [r"\begin{table}", r"\centering", rf"\caption{{{_latex(caption)}}}"]
+            lines = [*top, *lines, r"\end{table}"]
+        return "\n".join(lines) + "\n"
+
+
+def as_csv(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    for row in [names, *rows]:
+        writer.writerow("'" * bool(FORMULA.match(x)) + _line(x) if isinstance(x, str) else x for x in row)
+    return text.getvalue()
+
+
+def _line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _markdown(text: str) -> str:
+    return MARKUP.sub(r"\\\g<0>", _line(text))
+
+
+def _latex(text: str) -> str:
+    return _line(text).translate(LATEX)

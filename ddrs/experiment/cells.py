@@ -103,7 +103,9 @@ class Measurer:
                 cells.lack(columns.PAIRED, f"the baseline, {label}, has no output for this text")
         if base and tested:
             systems = [cells.scores for cells in tested]
-            step = self.add(PairStep(kind="pair", systems=systems, baseline=base.scores, **base.on()))
+            step = self.add(
+                PairStep(kind="pair", systems=systems, baseline=base.scores, **base.on())
+            )
             for number, cells in enumerate(tested):
                 cells.sources.append(Source(step=step, part=str(number)))
                 cells.facts["baseline"] = label
@@ -140,7 +142,9 @@ class Measurer:
             sources.append(Source(step=self.add(step)))
         return sources
 
-    def _score(self, cells: Cells, origin: Decoder | Command | Given, text: str | None = None) -> str:
+    def _score(
+        self, cells: Cells, origin: Decoder | Command | Given, text: str | None = None
+    ) -> str:
         return self.add(ScoreStep(kind="score", decoder=origin, **cells.on(text)))
 
     def _diversity(self, cells: Cells) -> None:

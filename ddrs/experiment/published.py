@@ -19,7 +19,9 @@ def published(table: Table, variant: str, data: Data, test_set: str) -> dict[str
             for column, value in figures.get(variant, {}).items():
                 if column in table.columns and _is_its(recipe, part, column, data, test_set):
                     cells[f"published_{column}"] = float(value)
-                    cells[f"published_{column}_signature"] = f"from {entry['paper']}; not measured here"
+                    cells[f"published_{column}_signature"] = (
+                        f"from {entry['paper']}; not measured here"
+                    )
     return cells
 
 
@@ -28,7 +30,11 @@ def _is_its(recipe: str, part: str, column: str, data: Data, test_set: str) -> b
     if any(text.synthetic for text in data.train):  # which spares the demo the reading of recipes
         return False
     own = _data(recipe)
-    if (data.languages, data.train, data.monolingual) != (own.languages, own.train, own.monolingual):
+    if (data.languages, data.train, data.monolingual) != (
+        own.languages,
+        own.train,
+        own.monolingual,
+    ):
         return False
     if column in SIZES:
         return test_set == part

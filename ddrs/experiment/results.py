@@ -1,6 +1,7 @@
 """The results folder: where steps and plans lie, and the files in which jobs find their orders."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -157,6 +158,15 @@ class Plan(Settings):
             return cls.model_validate(read_versioned(path, FORMAT))
         except ValidationError:
             raise UserError(f"{path} is damaged: run its experiment to have it written") from None
+
+    def with_inputs(self, names: Iterable[str]) -> set[str]:
+        """These steps, and all that come before them."""
+        found, pending = set(), list(names)
+        while pending:
+            if (name := pending.pop()) not in found:
+                found.add(name)
+                pending += self.steps[name]
+        return found
 
     def write(self, results: Path) -> None:
         write_json(self.path(results), self._stored())

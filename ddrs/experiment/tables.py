@@ -95,7 +95,10 @@ def _variant_rows(
 
 def _speed_rows(table: Table, subjects: dict[str, Subject], measurer: Measurer) -> Iterator[Row]:
     """Each variant in its fastest engine, after the paper's baseline: the first one in torch."""
-    first, latencies = table.variants[0], list(dict.fromkeys(map(scenarios.latency_of, table.scenarios)))
+    first, latencies = (
+        table.variants[0],
+        list(dict.fromkeys(map(scenarios.latency_of, table.scenarios))),
+    )
     runs = [(first, "torch", latencies)] if _is_one_model(subjects[first]) else []
     runs += [(variant, "auto", table.scenarios) for variant in subjects]
     for scenario in dict.fromkeys([*table.scenarios, *latencies]):

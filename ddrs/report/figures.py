@@ -45,9 +45,14 @@ def _plot(table: MeasuredTable, plot: Plot) -> Figure:
     def points(axes: Axes, rows: list[Row]) -> None:
         for row in rows:
             number = order.index(row["system"])
-            style = {"color": colormaps["tab10"](number % 10), "marker": MARKERS[number % len(MARKERS)]}
+            style = {
+                "color": colormaps["tab10"](number % 10),
+                "marker": MARKERS[number % len(MARKERS)],
+            }
             label = row["label"].replace("$", r"\$")  # which would start a formula
-            axes.plot(row[plot.x], row[plot.y], linestyle="", markersize=9, label=f" {label}", **style)
+            axes.plot(
+                row[plot.x], row[plot.y], linestyle="", markersize=9, label=f" {label}", **style
+            )
         axes.set(xlabel=COLUMNS[plot.x].text, ylabel=COLUMNS[plot.y].text)
         axes.margins(0.1)
 
@@ -115,7 +120,9 @@ def _plain_ticks(axes: Axes, name: str) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def _draw(panels: Panels, draw: Callable[[Axes, list[Row]], None], shown: list[Row], key: str | None) -> Figure:
+def _draw(
+    panels: Panels, draw: Callable[[Axes, list[Row]], None], shown: list[Row], key: str | None
+) -> Figure:
     note = SYNTHETIC if any(row["synthetic"] for row in shown) else ""
     columns = min(3, len(panels)) or 1
     lines = -(-len(panels) // columns) or 1

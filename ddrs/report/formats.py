@@ -60,7 +60,9 @@ def as_csv(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     for row in [names, *rows]:
-        writer.writerow("'" * bool(FORMULA.match(x)) + _line(x) if isinstance(x, str) else x for x in row)
+        writer.writerow(
+            "'" * bool(FORMULA.match(x)) + _line(x) if isinstance(x, str) else x for x in row
+        )
     return text.getvalue()
 
 

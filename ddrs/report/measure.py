@@ -31,7 +31,9 @@ def score(step: ScoreStep, folder: StepFolder, output: Path, allocation: Allocat
     match step.decoder:
         case Decoder():
             backend = Backend("torch", allocation.device, "float32")
-            translations = load_decoder(step.decoder, folder, backend, allocation.threads).translate(sources)
+            translations = load_decoder(
+                step.decoder, folder, backend, allocation.threads
+            ).translate(sources)
             of_frames = align(step.decoder, folder, backend, allocation.threads, sources, output)
         case Command():
             translations = list(translate_with(step.decoder, folder, sources))
@@ -85,7 +87,9 @@ def pair(step: PairStep, folder: StepFolder, output: Path) -> None:
     write_measures(output, {"parts": dict(enumerate(tests))})
 
 
-def rate_by_comet(step: CometStep, folder: StepFolder, output: Path, allocation: Allocation) -> None:
+def rate_by_comet(
+    step: CometStep, folder: StepFolder, output: Path, allocation: Allocation
+) -> None:
     from ddrs.metrics.comet import comet
 
     sources, *references = _test_set(folder, step.text)

@@ -30,7 +30,9 @@ class Job:
         record = read_versioned(folder.record, RECORD_FORMAT)
         seconds = max(record["seconds"], sum(row["seconds"] for row in folder.read_history()))
         nodes, cores = record["nodes"], record["threads"] or available_cores()
-        return cls(seconds, record["gpus"] * nodes, cores * nodes, record["machine"], record["ddrs"])
+        return cls(
+            seconds, record["gpus"] * nodes, cores * nodes, record["machine"], record["ddrs"]
+        )
 
 
 def longest_chain(jobs: dict[str, Job], needs: dict[str, list[str]]) -> float:

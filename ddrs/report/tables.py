@@ -115,7 +115,9 @@ def _cells(row: Row, results: Path) -> Cells:
     cells |= row.facts
     for source in row.sources:
         measures = _read(source, results)
-        cells |= measures | {"not_measured": measures.get("not_measured", {}) | cells["not_measured"]}
+        cells |= measures | {
+            "not_measured": measures.get("not_measured", {}) | cells["not_measured"]
+        }
     for column in PAIRED & cells.keys():
         signature = f"{column}_signature"
         cells[signature] = f"against {cells['baseline']}; {cells[signature]}"

@@ -93,7 +93,9 @@ class Table(Settings):
         if columns & SIZES and columns - SIZES:
             raise ValueError("a table of corpus sizes has a row for each corpus, and only sizes")
         if self.plot and not {self.plot.x, self.plot.y} <= columns - WORDS:
-            raise ValueError("`plot` takes two of the table's own columns, and they must be numbers")
+            raise ValueError(
+                "`plot` takes two of the table's own columns, and they must be numbers"
+            )
         return self
 
     @model_validator(mode="after")

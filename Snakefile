@@ -1,6 +1,6 @@
 # From parallel text to a DDRS translator and its tables:
 #
-#     snakemake --cores all [--configfile FILE] [TABLE ...]
+#     snakemake --cores all [--configfile FILE] [TABLE or GROUP ...]
 #
 # ddrs plans the config into steps, under results/steps/. Each rule runs one kind of step.
 from snakemake.utils import min_version
@@ -15,6 +15,7 @@ include: "rules/common.smk"
 PLAN, STEPS = plan_experiment() if workflow.is_main_process else (None, {})
 
 
+include: "rules/targets.smk"
 include: "rules/jobs.smk"
 include: "rules/wait.smk"
 include: "rules/corpus.smk"
@@ -29,19 +30,25 @@ rule all:
         default_targets,
 
 
-# A table's name is a target too, unless a rule has it.
-for table_name in PLAN.tables if PLAN else []:
-    if not workflow.is_rule(table_name):
+rule report:
+    input:
+        report_file,
 
-        rule:
-            name:
-                table_name
-            input:
-                table_targets(table_name),
+
+NAMED_TARGETS = named_targets()
+
+for target_name, target_tables in NAMED_TARGETS.items():
+
+    rule:
+        name:
+            target_name
+        input:
+            table_targets(target_tables),
 
 
 onstart:
     require_gpu_requests()
+    require_comet()
     lock_experiment()
     write_orders()
     steer_retries()

@@ -20,7 +20,6 @@ RESULTS = Path("results")
 NEW_PLAN = Path(".snakemake") / "new-plan"
 STEP = "results/steps/{step}"
 EXPERIMENT = "results/{name}"
-FIGURES = ["-frontier.png", "-frontier.pdf", "-batch-size.png", "-batch-size.pdf"]
 ENVIRONMENT = "../envs/ddrs.yaml"
 # Jobs use the Python that runs Snakemake, activated or not. A conda environment has its own, and
 # holds only the dependencies.
@@ -31,7 +30,6 @@ if WITH_CONDA:
 else:
     DDRS = f"{shlex.quote(sys.executable)} -m ddrs"
 RUN_STEP = "{params.ddrs} run-step results/steps/{wildcards.step:q} {params.options}"
-FAIRSEQ = f".snakemake/fairseq/{sha256(ROOT/'envs/fairseq.yaml')[:12]}"
 
 
 wildcard_constraints:
@@ -100,16 +98,23 @@ def needed_steps(wildcards):
     check = [f"results/{PLAN.name}/check/machine.txt"] if PLAN and step.kind == "train" else []
     if check and step.role != "finetune":
         check.append(f"results/{PLAN.name}/look.txt")
-    return outputs(step.needs) + check + [FAIRSEQ] * needs_fairseq_environment(wildcards)
+    return outputs(step.needs) + check + tool_places(wildcards)
 
 
-def needs_fairseq_environment(wildcards):
-    return WITH_CONDA and getattr(step_of(wildcards), "backend", None) == "fairseq"
+def tool_place(tool):
+    """The file that says where the commands of a tool's own conda environment are."""
+    environment = ROOT / "envs" / f"{tool}.yaml"
+    return f".snakemake/{tool}/{sha256(environment)[:12]}"
+
+
+def tool_places(wildcards):
+    step = step_of(wildcards)
+    tools = {"fairseq", "comet"} & {step.kind, getattr(step, "backend", None)}
+    return [tool_place(tool) for tool in tools if WITH_CONDA]
 
 
 def step_command(wildcards):
-    path = f'PATH="$PATH:$(cat {FAIRSEQ})" '
-    return path * needs_fairseq_environment(wildcards) + DDRS
+    return "".join(f'PATH="$PATH:$(cat {place})" ' for place in tool_places(wildcards)) + DDRS
 
 
 def gpu_option(wildcards, resources):

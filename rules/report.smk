@@ -25,11 +25,52 @@ use rule score as diverge with:
         step=named("diverge"),
 
 
+# The paired bootstrap test of a table's rows against its baseline.
+use rule score as pair with:
+    wildcard_constraints:
+        step=named("pair"),
+
+
+# Wall time and device hours, from the records of other jobs.
+use rule score as effort with:
+    wildcard_constraints:
+        step=named("effort"),
+
+
+# The sizes of the corpora.
+use rule score as count with:
+    wildcard_constraints:
+        step=named("count"),
+
+
+# COMET, by the command of its own environment.
+use rule score as comet with:
+    wildcard_constraints:
+        step=named("comet"),
+
+
+use rule fairseq as comet_environment with:
+    output:
+        tool_place("comet"),
+    log:
+        tool_place("comet") + ".log",
+    conda:
+        "../envs/comet.yaml"
+    params:
+        command=COMET_COMMAND,
+
+
 # Timing. The job takes every core, even to use one, so that nothing disturbs it.
 use rule score as time with:
     wildcard_constraints:
         step=named("time"),
     threads: lambda wildcards: workflow.cores
+
+
+# The cost of a forward and a backward pass, which is a timing too.
+use rule time as cost with:
+    wildcard_constraints:
+        step=named("cost"),
 
 
 rule model:
@@ -58,7 +99,8 @@ rule table:
         plan_file,
         measures,
     output:
-        multiext(f"{EXPERIMENT}/tables/{{table}}", ".csv", ".md", ".tex"),
+        report(f"{EXPERIMENT}/tables/{{table}}.csv", category="Tables"),
+        multiext(f"{EXPERIMENT}/tables/{{table}}", ".md", ".tex"),
     log:
         f"{EXPERIMENT}/logs/table-{{table}}.log",
     localrule: True
@@ -78,7 +120,11 @@ rule figures:
         plan_file,
         measures,
     output:
-        [f"{EXPERIMENT}/figures/{{table}}{suffix}" for suffix in FIGURES],
+        [
+            report(f"{EXPERIMENT}/figures/{{table}}{ending}.png", category="Figures")
+            for ending in SPEED_FIGURES
+        ],
+        [f"{EXPERIMENT}/figures/{{table}}{ending}.pdf" for ending in SPEED_FIGURES],
     log:
         f"{EXPERIMENT}/logs/figures-{{table}}.log",
     localrule: True
@@ -90,3 +136,35 @@ rule figures:
         "{output[0]}"
     shell:
         "{params.ddrs} draw-figures results/{wildcards.name:q}/plan.json {wildcards.table:q} --log {log:q}"
+
+
+# A point for each row of a table.
+use rule figures as plot with:
+    output:
+        report(f"{EXPERIMENT}/figures/{{table}}.png", category="Figures"),
+        f"{EXPERIMENT}/figures/{{table}}.pdf",
+    log:
+        f"{EXPERIMENT}/logs/plot-{{table}}.log",
+
+
+ruleorder: figures > plot
+
+
+rule page:
+    """One self-contained page of all that has been measured."""
+    input:
+        plan_file,
+        reported_steps,
+    output:
+        report(f"{EXPERIMENT}/report.html", category="Report"),
+    log:
+        f"{EXPERIMENT}/logs/report.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        ddrs=DDRS,
+    message:
+        "{output}"
+    shell:
+        "{params.ddrs} write-report results/{wildcards.name:q}/plan.json --log {log:q}"

@@ -1,4 +1,6 @@
 # What the targets stand for, and what a run prints at its end.
+from ddrs.metrics.needs import COMET_COMMAND, lacking_comet
+
 SPEED_FIGURES = ["-frontier", "-batch-size"]
 
 

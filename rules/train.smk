@@ -19,14 +19,16 @@ rule check:
 rule fairseq:
     """Note where fairseq's conda environment is. Jobs run in ours, and call its commands."""
     output:
-        FAIRSEQ,
+        tool_place("fairseq"),
     log:
-        f"{FAIRSEQ}.log",
+        tool_place("fairseq") + ".log",
     localrule: True
     conda:
         "../envs/fairseq.yaml"
+    params:
+        command="fairseq-train",
     shell:
-        'dirname "$(command -v fairseq-train)" > {output} 2> {log}'
+        'dirname "$(command -v {params.command})" > {output} 2> {log}'
 
 
 rule teacher:

@@ -36,10 +36,12 @@ set-resources:
   rate: *decoding
   equip: *decoding
   score: *decoding
-  time:
+  comet: *decoding
+  time: &timing
     gpu: 1
     cpus_per_task: 16  # what `all-cores` means in a speed table
     slurm_extra: "'--exclusive'"
+  cost: *timing
 
 executor: slurm
 jobs: 100

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ddrs import __version__
-from ddrs.cli import corpus, init, jobs, models, runs, text
+from ddrs.cli import corpus, init, jobs, models, reports, runs, text
 from ddrs.errors import INTERRUPTED, Interrupted, UserError
 from ddrs.progress import log_to
 
@@ -43,9 +43,10 @@ def _add(panel: str, *commands: Callable[..., None]) -> None:
 _add("Projects", init.init)
 _add("Text", text.translate, text.score, text.segment, corpus.corpus)
 _add("Models", models.export, models.speed, models.import_fairseq)
-_add("Results", runs.status, runs.clean)
+_add("Results", runs.status, runs.clean, reports.gather)
 _add("Jobs of the workflow", jobs.look, jobs.check, jobs.run_step, jobs.wait_for_step)
-_add("Jobs of the workflow", jobs.copy_model, jobs.write_table, jobs.draw_figures)
+_add("Jobs of the workflow", jobs.copy_model)
+_add("Jobs of the workflow", reports.write_table, reports.draw_figures, reports.write_report)
 
 
 def main() -> None:

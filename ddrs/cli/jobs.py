@@ -159,6 +159,29 @@ def _run(step: "Step", folder: "StepFolder", output: Path, allocation: Allocatio
             from ddrs.report.measure import speed
 
             speed(step, folder, output)
+        case "pair":
+            from ddrs.report.measure import pair
+
+            pair(step, folder, output)
+        case "comet":
+            from ddrs.report.measure import rate_by_comet
+
+            rate_by_comet(step, folder, output, allocation)
+        case "cost":
+            from ddrs.report.records import write_cost
+            from ddrs.train.cost import measure_cost
+
+            corpus = folder.output_of(step.corpus)
+            costs = measure_cost(corpus, step.model, step.training, allocation.device)
+            write_cost(costs, output, allocation)
+        case "effort":
+            from ddrs.report.records import effort
+
+            effort(step, folder, output)
+        case "count":
+            from ddrs.report.records import count
+
+            count(step, folder, output)
 
 
 def wait_for_step(path: StepPath, log: LogFile = None) -> None:
@@ -203,35 +226,12 @@ def copy_model(plan: PlanFile, variant: str, log: LogFile = None) -> None:
     from ddrs.model import folder
 
     log_to(log)
-    decoder = _look_up(Plan.read(plan).models, variant, plan)
+    decoder = look_up(Plan.read(plan).models, variant, plan)
     trained = step_folder(plan.absolute().parent.parent, decoder.model).output
     folder.copy_model(trained, plan.parent / "models" / variant, decoder.decoding)
 
 
-def write_table(plan: PlanFile, table: str, log: LogFile = None) -> None:
-    """Gather a table's measures into results/NAME/tables/TABLE.csv, .md and .tex."""
-    from ddrs.experiment.results import Plan
-    from ddrs.report.tables import MeasuredTable
-
-    log_to(log)
-    planned = _look_up(Plan.read(plan).tables, table, plan)
-    measured = MeasuredTable.gather(planned, plan.absolute().parent.parent)
-    measured.write(plan.parent / "tables", table)
-
-
-def draw_figures(plan: PlanFile, table: str, log: LogFile = None) -> None:
-    """Draw a speed table's figures in results/NAME/figures."""
-    from ddrs.experiment.results import Plan
-    from ddrs.report import figures
-    from ddrs.report.tables import MeasuredTable
-
-    log_to(log)
-    planned = _look_up(Plan.read(plan).tables, table, plan)
-    measured = MeasuredTable.gather(planned, plan.absolute().parent.parent)
-    figures.draw_figures(measured, plan.parent / "figures", table)
-
-
-def _look_up(entries: dict[str, Entry], name: str, plan: Path) -> Entry:
+def look_up(entries: dict[str, Entry], name: str, plan: Path) -> Entry:
     if name not in entries:
         raise UserError(f"{plan} has no `{name}`: choose from {', '.join(entries)}")
     return entries[name]

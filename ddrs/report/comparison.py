@@ -1,17 +1,23 @@
 """A speed table for any model folders and any text."""
 
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ddrs.corpus.read import read_aligned
+from ddrs.corpus.subwords import load_subwords
+from ddrs.decode.engines.backend import Backend
+from ddrs.decode.engines.choice import AUTO
+from ddrs.decode.translator import Translator
 from ddrs.errors import UserError
 from ddrs.experiment.scenarios import FIVE, Scenario
 from ddrs.experiment.schema.tables import SPEED_COLUMNS
+from ddrs.metrics.scores import bleu
 from ddrs.model.folder import ModelSettings
 from ddrs.report.speedups import add_speedups
 from ddrs.report.tables import MeasuredTable
-from ddrs.report.timing import time_scenario
+from ddrs.report.timing import TimedModel, time_scenario
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +40,7 @@ def compare(
     settings = {model: ModelSettings.read(model) for model in models}
     short = len({model.name for model in settings}) == len(settings)
 
-    rows = []
+    wanted, rows = Backend(options["engine"], AUTO, options["precision"]), []
     for name in scenarios:
         for model, stored in settings.items():
             log.info("timing %s: %s", model, name)
@@ -44,6 +50,13 @@ def compare(
                 "beam": options["beam"] or stored.decoding.beam,
                 "autoregressive": stored.blueprint.architecture.kind == "autoregressive",
             }
-            rows.append(facts | time_scenario(model, options, name, texts[0], texts[1:], repeats))
+            system = TimedModel(model, wanted, partial(_load, model, options))
+            language = load_subwords(model).languages[1]
+            scorer = partial(bleu, references=texts[1:], language=language) if references else None
+            rows.append(facts | time_scenario(system, name, texts[0], scorer, repeats))
     add_speedups(rows)
     return MeasuredTable([c for c in SPEED_COLUMNS if references or c != "bleu"], rows)
+
+
+def _load(model: Path, options: dict[str, Any], backend: Backend, threads: int) -> Translator:
+    return Translator.load(model, **options | vars(backend), threads=threads)

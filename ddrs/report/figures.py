@@ -25,8 +25,9 @@ MARKERS = "osD^vPX"
 
 def draw_figures(planned: PlannedTable, table: MeasuredTable) -> dict[str, Figure]:
     """A table's figures, by what their files' names add to its own. They show what was measured."""
-    figures = _speed(table) if planned.speed else {}
-    return figures | ({"": _plot(table, planned.plot)} if planned.plot else {})
+    if planned.plot:
+        return {"": _plot(table, planned.plot)}
+    return _speed(table) if planned.speed else {}
 
 
 def save_figure(figure: Figure, stem: Path) -> None:

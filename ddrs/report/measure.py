@@ -14,6 +14,7 @@ from ddrs.experiment.steps.measures import CometStep, DivergeStep, PairStep, Sco
 from ddrs.files import write_text
 from ddrs.jobs.allocation import Allocation
 from ddrs.jobs.commands import translate_with
+from ddrs.metrics.comet import comet
 from ddrs.metrics.diversity import pairwise_bleu, reference_bleu
 from ddrs.metrics.faults import count_faults
 from ddrs.metrics.scores import Lines, bleu, chrf, tokenised_bleu
@@ -90,11 +91,9 @@ def pair(step: PairStep, folder: StepFolder, output: Path) -> None:
 def rate_by_comet(
     step: CometStep, folder: StepFolder, output: Path, allocation: Allocation
 ) -> None:
-    from ddrs.metrics.comet import comet
-
     sources, *references = _test_set(folder, step.text)
-    model = str((folder.path / step.model).resolve()) if step.files else step.model
-    found = comet(sources, _translations(folder, step.score), references, model)
+    translations, model = _translations(folder, step.score), step.model_from(folder.path)
+    found = comet(sources, translations, references, model, allocation.gpus)
     write_measures(output, found.fields("comet"))
 
 

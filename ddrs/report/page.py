@@ -5,6 +5,7 @@ import io
 from dataclasses import dataclass
 from pathlib import Path
 
+import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ddrs.experiment.results import Plan, PlannedTable
@@ -41,6 +42,7 @@ def render(plan: Plan, results: Path) -> str:
     environment.filters["duration"] = _duration
     return environment.get_template("report.html").render(
         plan=plan,
+        settings=yaml.safe_dump(plan.settings, sort_keys=False, allow_unicode=True),
         languages=list(dict.fromkeys(row.languages for row in rows)),
         warning=SYNTHETIC if any(row.synthetic for row in rows) else None,
         absent=(NOT_MEASURED, NO_VALUE),

@@ -1,14 +1,15 @@
-"""What finished steps have recorded: their time, and the sizes of their corpora."""
+"""What it takes to train: the time that jobs recorded, the cost of a pass, and the corpora."""
 
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from ddrs.experiment.machine import available_cores
+from ddrs.experiment.machine import available_cores, gpu_name, processor
 from ddrs.experiment.results import StepFolder, step_folder
 from ddrs.experiment.steps.measures import CountStep, EffortStep
 from ddrs.files import read_json, read_versioned
+from ddrs.jobs.allocation import Allocation
 from ddrs.jobs.attempt import RECORD_FORMAT
 from ddrs.report.tables import write_measures
 
@@ -62,6 +63,12 @@ def effort(step: EffortStep, folder: StepFolder, output: Path) -> None:
             f"{stage}_device_hours_signature": f"{'GPU' if on_gpus else 'core'} hours on {machines}",
         }
     write_measures(output, measures)
+
+
+def write_cost(costs: dict[str, float], output: Path, allocation: Allocation) -> None:
+    hardware = gpu_name() if allocation.gpus else processor()
+    how = f"a pass's time with k references over its time with one, on {hardware}"
+    write_measures(output, costs | {f"{column}_signature": how for column in costs})
 
 
 def count(step: CountStep, folder: StepFolder, output: Path) -> None:

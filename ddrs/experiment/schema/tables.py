@@ -92,6 +92,8 @@ class Table(Settings):
             raise ValueError(f"a table with `scenarios` has no column {', '.join(sorted(others))}")
         if columns & SIZES and columns - SIZES:
             raise ValueError("a table of corpus sizes has a row for each corpus, and only sizes")
+        if self.plot and self.scenarios:
+            raise ValueError("a table with `scenarios` has figures of its own, and no `plot`")
         if self.plot and not {self.plot.x, self.plot.y} <= columns - WORDS:
             raise ValueError(
                 "`plot` takes two of the table's own columns, and they must be numbers"

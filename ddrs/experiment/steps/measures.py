@@ -1,5 +1,7 @@
 """The steps that measure."""
 
+import os
+from pathlib import Path
 from typing import Any, Literal
 
 from ddrs.experiment.schema.models import Architecture, Training
@@ -95,6 +97,10 @@ class CometStep(BaseStep):
     @property
     def needs(self) -> list[str]:
         return [self.score, self.text]
+
+    def model_from(self, folder: Path) -> str:
+        """The model, for a process that runs anywhere. `folder` is the step's own."""
+        return os.path.normpath(folder.resolve() / self.model) if self.files else self.model
 
     def identity(self) -> dict[str, Any]:
         return {k: v for k, v in super().identity().items() if k != "model" or not self.files}

@@ -14,6 +14,7 @@ dependencies:
       - onnx==1.24.0
       - onnxruntime==1.32.0
       - pydantic==2.14.4
+      - pyyaml==6.0.5
       - sacrebleu==2.6.0
       - sacremoses==0.2.0
       - safetensors==0.8.0

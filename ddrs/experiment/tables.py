@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ddrs.errors import UserError
 from ddrs.experiment import scenarios
 from ddrs.experiment.cells import Cells, Measurer, role_of
+from ddrs.experiment.document import suggest
 from ddrs.experiment.published import published
 from ddrs.experiment.results import PlannedTable, Row, Source
 from ddrs.experiment.schema.tables import (
@@ -34,8 +36,12 @@ def plan_tables(
 ) -> dict[str, PlannedTable]:
     """`subject` gives a variant with its student's seeds raised by a number."""
     measurer = Measurer(add, pin_folder(outline.comet) if outline.comet else None)
-    planned = {}
+    # A built-in table's baseline may be left out of its rows, by a config that gives others.
+    planned, known = {}, {x for table in experiment_tables.values() for x in table.variants}
     for name, table in experiment_tables.items():
+        if table.baseline and table.baseline not in known:
+            advice = suggest(table.baseline, table.variants)
+            raise UserError(f"the baseline `{table.baseline}` is not a row of `{name}`; {advice}")
         repeated = (SCORES | PAIRED) & set(table.columns) and not table.scenarios
         seeds = (table.seeds or outline.seeds) if repeated else 1
         subjects = {x: [subject(x, repeat) for repeat in range(seeds)] for x in table.variants}

@@ -5,6 +5,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
+from ddrs.corpus import look
 from ddrs.experiment.machine import available_cores, gpu_name, processor
 from ddrs.experiment.results import StepFolder, step_folder
 from ddrs.experiment.steps.measures import CountStep, EffortStep
@@ -13,7 +14,6 @@ from ddrs.jobs.allocation import Allocation
 from ddrs.jobs.attempt import RECORD_FORMAT
 from ddrs.report.tables import write_measures
 
-LOOK = "look.json"
 WALL = "the longest chain of jobs, as if no job had waited for a machine"
 
 
@@ -51,6 +51,7 @@ def effort(step: EffortStep, folder: StepFolder, output: Path) -> None:
     needs = {name: one.read().needs for name, one in folders.items()}
     on_gpus = any(job.gpus for job in jobs.values())
     machines = "; ".join(sorted({job.machine for job in jobs.values()}))
+    unit = "GPU" if on_gpus else "core"
     measures: dict[str, Any] = {}
     stages = {"distillation": step.distillation, "training": step.training, "total": step.needs}
     for stage, names in stages.items():
@@ -60,7 +61,7 @@ def effort(step: EffortStep, folder: StepFolder, output: Path) -> None:
             f"{stage}_hours": longest_chain(own, needs) / 3600,
             f"{stage}_hours_signature": WALL,
             f"{stage}_device_hours": used / 3600,
-            f"{stage}_device_hours_signature": f"{'GPU' if on_gpus else 'core'} hours on {machines}",
+            f"{stage}_device_hours_signature": f"{unit} hours on {machines}",
         }
     write_measures(output, measures)
 
@@ -74,7 +75,7 @@ def write_cost(costs: dict[str, float], output: Path, allocation: Allocation) ->
 def count(step: CountStep, folder: StepFolder, output: Path) -> None:
     parts = {}
     for name, prepared in step.prepared.items():
-        texts = read_json(folder.output_of(prepared) / LOOK)["texts"]
+        texts = read_json(folder.output_of(prepared) / look.FILE)["texts"]
         kinds = {"clean": False, "noisy": True} if name == "parallel" else {name: False}
         for part, noisy in kinds.items():
             own = [text for text in texts if text["noisy"] == noisy]

@@ -71,6 +71,7 @@ class Table(Settings):
     title: str = ""
     caption: str = ""
     variants: Annotated[list[Name], Field(min_length=1)]
+    add: list[Name] = []  # more of them, so that a built-in table's need no repeating
     labels: dict[Name, Words] = {}  # what to call a variant's rows
     columns: Annotated[list[Column], Field(min_length=1)] = ["bleu", "chrf"]
     baseline: Name | None = None  # of the paired test, if not the first variant
@@ -85,6 +86,14 @@ class Table(Settings):
         speed = isinstance(value, dict) and value.get("scenarios")
         return {"columns": SPEED_COLUMNS} | value if speed else value
 
+    @model_validator(mode="before")
+    @classmethod
+    def _added_variants_come_last(cls, value: Any) -> Any:
+        lists = [value.get(key) for key in ("variants", "add")] if isinstance(value, dict) else [0]
+        if all(isinstance(one, list) for one in lists):
+            return value | {"variants": value["variants"] + value["add"], "add": []}
+        return value
+
     @model_validator(mode="after")
     def _columns_go_together(self) -> Self:
         columns = set[str](self.columns)
@@ -98,15 +107,6 @@ class Table(Settings):
             raise ValueError(
                 "`plot` takes two of the table's own columns, and they must be numbers"
             )
-        return self
-
-    @model_validator(mode="after")
-    def _names_are_its_own(self) -> Self:
-        for key, names in {"baseline": [self.baseline], "labels": list(self.labels)}.items():
-            for name in filter(None, names):
-                listed = name.removeprefix("teacher-").isdigit() and "teachers" in self.variants
-                if name == "teachers" or not (listed or name in self.variants):
-                    raise ValueError(f"`{key}` names `{name}`, which is not a row of this table")
         return self
 
 

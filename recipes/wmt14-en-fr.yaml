@@ -35,6 +35,6 @@ data:
   subwords: {kind: moses-bpe, merges: 40000}
   clean: {max_length: 250, max_ratio: 1.5, duplicates: false, script: false, overlap: false}
 
-teacher: {shards: 64}   # so that each is translated within a job's time limit
+teacher: {shards: 64}   # raise this if a shard's job reaches its time limit
 
 tables: [table-4]

@@ -69,7 +69,7 @@ teacher:
     checkpoints: 60
     dropout: 0.1
     weight_decay: 0
-  shards: 128   # so that each is translated within a job's time limit
+  shards: 128   # raise this if a shard's job reaches its time limit
 
 # These two have the teacher's settings otherwise.
 filter: {keep: 0.75, model: {size: base}}

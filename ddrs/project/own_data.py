@@ -7,9 +7,11 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
+from ddrs.corpus.languages import named_for
 from ddrs.errors import UserError
 from ddrs.experiment.config import load_experiment
 
+BOTH_LANGUAGES = {".tsv", ".csv", ".tmx", ".jsonl"}
 TEMPLATE = """\
 # `snakemake --cores all` runs this experiment. The manual's configuration.md lists every setting.
 
@@ -44,7 +46,8 @@ def own_config(
     folder: Path, languages: tuple[str, str], files: Mapping[str, Sequence[str]], preset: str
 ) -> str:
     """`files` has those of train, valid and test: none, one, or a source and its references."""
-    if len(files["train"]) > 2:
+    tables = [x for x in files["train"] if BOTH_LANGUAGES & set(Path(x.lower()).suffixes)]
+    if len(files["train"]) > 2 or len(tables) > 1:
         raise UserError(
             "--train takes one file with both languages, or a source and then a target; "
             "list further corpora in config.yaml"
@@ -70,9 +73,8 @@ def own_config(
 
 
 def _check_order(part: str, names: Sequence[str], languages: tuple[str, str]) -> None:
-    source, target = (f".{language}" for language in languages)
-    last = [next((x for x in Path(n).suffixes[::-1] if x in (source, target)), "") for n in names]
-    if source != target and last[:2] == [target, source]:
+    source, target = languages
+    if names[1:] and named_for(names[0], target, source) and named_for(names[1], source, target):
         raise UserError(f"give the source first: --{part} {names[1]} --{part} {names[0]}")
 
 
@@ -84,7 +86,8 @@ def _from_project(folder: Path, name: str) -> str:
     if not path.is_file():
         raise UserError(f"{name}: {'this is a folder' if path.is_dir() else 'no such file'}")
     path, folder = path.parent.resolve() / path.name, folder.resolve()
-    return f"./{path.relative_to(folder)}" if path.is_relative_to(folder) else str(path)
+    short = str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+    return str(path) if short.startswith("~") else short  # which would mean a home folder
 
 
 def _quoted(text: str) -> str:

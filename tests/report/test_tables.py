@@ -1,70 +1,128 @@
-import csv
+import json
+from functools import partial
+from statistics import mean, stdev
 
 import pytest
 import torch
 
-from ddrs.cli.jobs import draw_figures, write_table
+from ddrs.cli.reports import draw_figures
+from ddrs.decode.engines.backend import Backend
 from ddrs.experiment.machine import gpu_name
-from ddrs.report import timing
+from ddrs.report import comparison, timing
 from ddrs.report.figures import unbeaten
+from ddrs.report.records import Job, longest_chain
 from ddrs.report.speedups import add_speedups
-from ddrs.report.tables import MeasuredTable
 
 
-def build(lab, name, **overrides):
-    for step in lab.plan(**overrides).tables[name].steps:
-        lab.run(step)
-    write_table(lab.results / "micro" / "plan.json", name)
-    stem = lab.results / "micro" / "tables" / name
-    rows = list(csv.DictReader(stem.with_suffix(".csv").read_text().splitlines()))
-    return rows, stem.with_suffix(".md").read_text()
+def measures(lab, step):
+    return json.loads((lab.step(step).output / "measures.json").read_text())
 
 
-def test_speed_ups_are_over_the_first_variant_on_the_same_test_set(lab):
-    tests = {"a": {"synthetic": 2}, "b": {"synthetic": 3}}
-    table = {"name": "t", "variants": ["teacher-1", "ctc"], "columns": ["latency_ms", "speedup"]}
-    rows, markdown = build(lab, "t", data={"test": tests}, tables=[table])
-    assert [row["test_set"] for row in rows] == ["a", "b", "a", "b"]
-    for teacher, student in zip(rows[:2], rows[2:], strict=True):
-        ratio = float(teacher["latency_ms"]) / float(student["latency_ms"])
-        assert (float(teacher["speedup"]), float(student["speedup"])) == (1, pytest.approx(ratio))
-    assert "speed-up: over teacher-1 in torch float32, at beam 5 and batch size 1" in markdown
-    assert "Synthetic data" in markdown
+def test_a_row_has_its_scores_on_both_sets_and_a_test_against_the_first(shared, build):
+    (teacher, ctc, _, copy), markdown = build(*shared, "scores")
+    lab, plan = shared
+    valid = measures(lab, plan.tables["validation"].rows[2].score)
+    assert float(ctc["valid_bleu"]) == valid["bleu"] != float(ctc["bleu"])
+    assert (teacher["bleu_p"], copy["baseline"]) == ("", "teacher-1")
+    assert 0 < float(copy["bleu_p"]) <= 1
+    assert (teacher["full_outputs"], ctc["full_outputs"].isdigit()) == ("", True)
+    assert "- Not measured: COMET needs a model" in markdown
 
 
-def test_one_teacher_has_no_pairwise_bleu(lab):
+def test_seeds_give_a_mean_and_a_deviation(shared, build):
+    (teacher, ctc), markdown = build(*shared, "seeds")
+    lab, plan = shared
+    scores = [measures(lab, x)["chrf"] for x in plan.tables["seeds"].rows[1].steps if "score" in x]
+    assert len(set(scores)) == 2
+    found = [float(ctc[column]) for column in ("chrf", "chrf_mean", "chrf_deviation")]
+    assert found == [scores[0], mean(scores), stdev(scores)]
+    assert teacher["chrf_mean"] == ""
+    assert "outputs:2v1" in markdown
+
+
+def test_a_command_is_timed_beside_a_model(shared, build):
+    (ctc, command), markdown = build(*shared, "latency")
+    assert float(ctc["speedup"]) == 1 != float(command["speedup"])
+    assert "speed-up: over ctc in torch float" in markdown
+    assert markdown.count("not measured") == (0 if gpu_name() else 2)
+
+
+def test_a_command_is_told_of_its_scenario(lab, build):
+    command = 'sed "s/.*/$DDRS_DEVICE $DDRS_THREADS $DDRS_BATCH_SIZE/" | tee told'
+    table = {"name": "t", "variants": ["theirs"], "scenarios": ["one-core-batch-7"]}
+    (row,), markdown = build(
+        lab, lab.plan(variants={"theirs": {"command": command}}, tables=[table]), "t"
+    )
+    assert (lab.path / "told").read_text() == "cpu 1 7\n" * 4
+    assert (row["engine"], row["load_seconds"]) == ("command", "")
+    assert "a command's time includes its loading" in markdown
+
+
+def test_the_cost_of_the_losses_has_no_test_set(shared, build):
+    (row,), _ = build(*shared, "table-1")
+    assert "test_set" not in row
+    assert all(float(row[f"{x}_{y}ward"]) > 0 for x in ("max", "sum") for y in ("for", "back"))
+
+
+def test_wall_time_is_the_longest_chain_and_device_time_the_sum(shared, build):
+    lab, plan = shared
+    effort = plan.tables["table-10"].rows[1].steps[1]
+    for name in lab.run_inputs(effort).read().needs:  # an hour each, on two GPUs
+        record = lab.step(name).record
+        record.write_text(json.dumps(json.loads(record.read_text()) | {"seconds": 3600, "gpus": 2}))
+    (_, row), markdown = build(lab, plan, "table-10")
+    stages = "distillation", "training", "total"
+    assert [float(row[f"{stage}_hours"]) for stage in stages] == [3, 1, 4]
+    assert [float(row[f"{stage}_device_hours"]) for stage in stages] == [14, 2, 16]
+    assert "GPU hours" in markdown
+
+
+def test_a_resumed_training_counts_its_earlier_attempts(lab):
+    folder = lab.step("student-1")
+    folder.path.mkdir(parents=True)
+    record = {"format": 1, "seconds": 5, "gpus": 4, "nodes": 2, "threads": 1}
+    folder.record.write_text(json.dumps(record | {"machine": "m", "ddrs": "1"}))
+    folder.history.write_text('{"seconds": 60}\n{"seconds": 4}\n')
+    job = Job.read(folder)
+    assert (job.seconds, job.gpus) == (64, 8)
+    assert longest_chain({"a": job, "c": job}, {"c": ["b"], "b": ["a"]}) == 128
+
+
+def test_corpus_sizes_have_a_row_for_each_corpus(lab, build):
+    text = lab.text("text", ["a b", "a b", "c d", ""], ["w x", "w x", "y z", "v"])
+    data = {
+        "train": text,
+        "monolingual": {"source": {"synthetic": 5}},
+        "clean": {"duplicates": True},
+    }
+    rows, _ = build(lab, lab.plan(data=data), "helcl-table-1")
+    sizes = [(row["test_set"], row["raw_size"], row["cleaned_size"]) for row in rows]
+    assert sizes == [("parallel, clean", "4", "2"), ("monolingual, en", "5", "5")]
+
+
+def test_a_plot_takes_any_label(shared, build):
+    lab, plan = shared
+    build(lab, plan, "figure-2")
+    draw_figures(plan.path(lab.results), "figure-2")
+    assert (lab.results / "micro/figures/figure-2.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_one_teacher_has_no_pairwise_bleu(lab, build):
     text = lab.text("text", ["a b c d"], ["w x y z"])
     data = {"train": text, "valid": text, "test": {}}
-    (row,), markdown = build(lab, "diversity", data=data, references=[{"teachers": 1}])
+    (row,), markdown = build(lab, lab.plan(data=data, references=[{"teachers": 1}]), "diversity")
     assert (row["test_set"], row["pairwise_bleu"]) == ("valid", "")
     assert "n/a" in markdown
     assert "Synthetic" not in markdown
 
 
-def test_the_three_forms():
-    row = {"system": "my_ctc", "test_set": "news", "synthetic": False}
-    table = MeasuredTable(["bleu"], [row | {"bleu": 27.1828, "bleu_signature": "a|b"}])
-    assert table.csv() == (
-        "system,test_set,bleu,synthetic,bleu_signature\nmy_ctc,news,27.1828,False,a|b\n"
-    )
-    assert table.markdown().splitlines() == [
-        "| system | test set | sacreBLEU |",
-        "| ------ | -------- | --------: |",
-        "| my_ctc | news     |      27.2 |",
-        "",
-        "- sacreBLEU: a|b",
-    ]
-    assert "\\midrule\nmy\\_ctc & news & 27.2 \\\\\n\\bottomrule" in table.latex()
-    assert r"a\textbar{}b" in table.latex()
-
-
-def test_a_speed_table_has_the_papers_baseline_and_each_variants_fastest_engine(lab):
+def test_a_speed_table_has_the_papers_baseline_and_each_variants_fastest_engine(lab, build):
     table = {
         "name": "t",
         "variants": ["at-fast", "ddrs-fast"],
         "scenarios": ["one-core-batched", "gpu-latency"],
     }
-    rows, markdown = build(lab, "t", tables=[table])
+    rows, markdown = build(lab, lab.plan(tables=[table]), "t")
     on_cpu = [row for row in rows if row["scenario"] != "gpu-latency"]
     assert [(row["system"], row["scenario"], row["engine"]) for row in on_cpu] == [
         ("at-fast", "one-core-batched", "ctranslate2 int8"),
@@ -73,7 +131,7 @@ def test_a_speed_table_has_the_papers_baseline_and_each_variants_fastest_engine(
     ]
     assert on_cpu[1]["strongest"] == "at-fast, ctranslate2 int8"
     assert all(row["sentences"] == "4" and row["bleu"] for row in on_cpu)
-    assert markdown.count("not measured") == (0 if gpu_name() else 6)
+    assert ("has no GPU" in markdown) == (not gpu_name())
 
     draw_figures(lab.results / "micro" / "plan.json", "t")
     figures = {
@@ -116,6 +174,7 @@ def test_the_frontier_holds_the_points_that_no_other_beats():
 @pytest.mark.parametrize("precision", ["int8", "auto"])
 def test_a_gpu_that_the_model_cannot_use_is_not_measured(trained, monkeypatch, precision):
     monkeypatch.setattr(timing, "gpu_name", lambda: "a GPU")
-    options = {"engine": "auto", "precision": precision}
-    row = timing.time_scenario(trained["ctc"], options, "gpu-latency", ["We work."], [])
-    assert (row["hardware"], row.get("seconds")) == ("not measured", None)
+    load = partial(comparison._load, trained["ctc"], {})
+    model = timing.TimedModel(trained["ctc"], Backend("auto", "auto", precision), load)
+    row = timing.time_scenario(model, "gpu-latency", ["We work."], None)
+    assert "seconds" in row["not_measured"].keys() - row.keys()

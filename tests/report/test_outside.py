@@ -1,0 +1,92 @@
+"""Outside systems, which need no training, and tables of several experiments."""
+
+import csv
+
+import pytest
+
+from ddrs.cli.reports import gather
+from ddrs.errors import UserError
+from tests.experiments import SHARED, fake_command
+
+WMT21 = SHARED / "wmt21"
+SOURCES = ["The big dog sees a cat .", "We walk to the old house ."]
+TARGETS = ["Der grosse Hund sieht eine Katze .", "Wir gehen zu dem alten Haus ."]
+
+
+def outside(lab, outputs, columns, data=None, **settings):
+    lab.text("theirs", [], outputs)
+    return lab.plan(
+        data={"test": {"held-out": lab.text("test", SOURCES, TARGETS)}} | (data or {}),
+        variants={"theirs": {"outputs": {"held-out": "theirs.de"}}},
+        tables=[{"name": "t", "variants": ["theirs"], "columns": columns}],
+        **settings,
+    )
+
+
+@pytest.mark.skipif(not WMT21.exists(), reason="it needs WMT21's submissions")
+def test_wmt21s_submissions_get_their_official_scores_without_any_training(lab, build):
+    names = ["UEdin", "VolcTrans-GLAT"]
+    text = {"source": str(WMT21 / "src.en"), "target": [str(WMT21 / f"ref.{x}.de") for x in "ACD"]}
+    columns = ["bleu", "bleu_interval", "bleu_p", "chrf", "chrf_interval", "chrf_p"]
+    plan = lab.plan(
+        data={"test": {"held-out": text}},
+        variants={name: {"outputs": {"held-out": str(WMT21 / f"{name}.de")}} for name in names},
+        tables=[{"name": "t", "variants": names, "columns": columns}],
+    )
+    rows, markdown = build(lab, plan, "t")
+    with (WMT21 / "official-scores.tsv").open() as file:
+        official = {
+            (x["system"], x["metric"]): x["score"] for x in csv.DictReader(file, delimiter="\t")
+        }
+    for row in rows:
+        for metric in ("bleu", "chrf"):
+            assert float(row[metric]) == pytest.approx(
+                float(official[row["system"], f"{metric}-all"])
+            )
+            assert 0.3 < float(row[f"{metric}_interval"]) < 2
+    assert rows[0]["bleu_p"] == ""
+    assert float(rows[1]["bleu_p"]) == float(rows[1]["chrf_p"]) == 1 / 1001
+    assert "against UEdin" in markdown
+    assert "nrefs:3" in markdown
+    ran = {name.partition("-")[0] for name in plan.with_inputs(plan.tables["t"].steps)}
+    assert ran == {"text", "score", "pair"}
+
+
+def test_a_file_of_another_length_is_named(lab, build):
+    with pytest.raises(UserError, match=r"theirs\.de has 1 translations, but the test set has 2"):
+        build(lab, outside(lab, TARGETS[:1], ["bleu"]), "t")
+
+
+def test_lower_cased_data_is_scored_in_lower_case(lab, build):
+    lowered = [line.lower() for line in TARGETS]
+    columns = ["bleu", "chrf", "compound_split_bleu"]
+    (row,), _ = build(lab, outside(lab, lowered, columns, {"lowercase": True}), "t")
+    assert [float(row[column]) for column in columns] == pytest.approx([100] * 3)
+
+
+def test_comet_runs_the_model_that_the_config_names(lab, build, monkeypatch):
+    (lab.path / "judge/checkpoints").mkdir(parents=True)
+    for name in ("hparams.yaml", "checkpoints/model.ckpt"):
+        (lab.path / "judge" / name).write_text("stands in for a model")
+    scores = """'{"x": [{"COMET": 0.25}, {"COMET": 0.5}]}'"""
+    fake_command(lab.path, monkeypatch, "comet-score", f'test -f "$2" && echo {scores} > "$4"')
+    (row,), _ = build(lab, outside(lab, TARGETS, ["comet"], comet="judge"), "t")
+    assert (row["comet"], row["comet_signature"]) == ("0.375", "nrefs:1|model:judge")
+
+
+def test_experiments_gather_into_a_column_for_each_language_pair(lab, build, capsys):
+    build(lab, outside(lab, TARGETS, ["beam", "chrf"], name="one"), "t")
+    text = lab.text("test", SOURCES, TARGETS)
+    data = {"target_language": "fr", "train": text, "valid": text}
+    french = outside(lab, ["zzz", "zzz"], ["chrf"], data, name="two")
+    folders = [lab.results / "one", lab.results / "two"]
+    with pytest.raises(UserError, match="two has not finished `t`"):
+        gather("t", folders)
+    build(lab, french, "t")
+    gather("t", folders, output=lab.path / "both")
+    assert "| system | en-de chrF | en-fr chrF |" in capsys.readouterr().out
+    (row,) = csv.DictReader((lab.path / "both.csv").read_text().splitlines())
+    assert float(row["en-de chrf"]) == 100 > 5 > float(row["en-fr chrf"])
+    assert "theirs & 100.0 & " in (lab.path / "both.tex").read_text()
+    with pytest.raises(UserError, match="has no column `bleu`"):
+        gather("t", folders, ["bleu"])

@@ -96,7 +96,7 @@ def _line(rows: History, key: str, scale: tuple[float, float] | None = None) -> 
     points = _thinned(series)
     low, high = scale or (min(0, *(y for _, y in points)), max(0, *(y for _, y in points)))
     scaled = [(x, (y - low) / ((high - low) or 1)) for x, y in points]
-    return Chart(low, high, series[-1][1], [_text(scaled * (1 + (len(scaled) == 1)))])
+    return Chart(low, high, series[-1][1], [_text(scaled)])
 
 
 def _stack(rows: History) -> Chart | None:

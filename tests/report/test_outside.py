@@ -66,7 +66,8 @@ def test_lower_cased_data_is_scored_in_lower_case(lab, build):
 
 def test_comet_runs_the_model_that_the_config_names(lab, build, monkeypatch):
     (lab.path / "judge/checkpoints").mkdir(parents=True)
-    for name in ("hparams.yaml", "checkpoints/model.ckpt"):
+    (lab.path / "judge/hparams.yaml").write_text(f"pretrained_model: {lab.path / 'judge'}")
+    for name in ("config.json", "tokenizer.json", "checkpoints/model.ckpt"):
         (lab.path / "judge" / name).write_text("stands in for a model")
     scores = """'{"x": [{"COMET": 0.25}, {"COMET": 0.5}]}'"""
     fake_command(lab.path, monkeypatch, "comet-score", f'test -f "$2" && echo {scores} > "$4"')

@@ -47,7 +47,7 @@ def test_some_tables_train_no_student(plan, name):
 def test_an_entry_adds_an_outside_system_to_a_built_in_table(lab):
     lab.text("theirs", [], ["a", "b", "c", "d"])
     variants = {"theirs": {"outputs": {"other": "theirs.de"}}}
-    data = {"test": {"other": {"synthetic": 4}}}
+    data = {"test": {"held-out": {"synthetic": 3}, "other": {"synthetic": 4}}}
     plan = lab.plan(
         data=data, variants=variants, tables=[{"name": "helcl-table-5", "add": ["theirs"]}]
     )

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 def _read_plain(document: Document) -> Iterator[Row]:
     if document.parallel and document.head.strip():
-        raise testsets.one_language(document)
+        raise document.one_language()
     if document.reading.columns:
         raise UserError(
             f"{document} is read as plain lines: set `format`, or leave `columns` unset"

@@ -179,7 +179,8 @@ def _find(archive: Members, member: str, name: object) -> Any:
 
 def _no_member(archive: object, member: str, names: list[str]) -> UserError:
     alike = [name for name in names if posixpath.basename(member) in name]
-    return UserError(f"{archive} has no member {member}. It holds {listing(alike or names)}.")
+    held = listing(alike or names) or "nothing"
+    return UserError(f"{archive} has no member {member}. It holds {held}.")
 
 
 @contextmanager

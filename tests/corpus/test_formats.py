@@ -54,6 +54,7 @@ SAME = {
     "notes.tsv": "en\tde\tnote\n" + TSV.replace("Tom!", "Tom!\tcheck"),
     "cut.tsv": "id\ten\tde\tnote\n9\tcut\nhere\tgeteilt\tx\n" + each("{n}\t{0}\t{1}\t"),
     "excel.tsv": table(PAIRS, "\t"),
+    "pandas.csv": table([("", 0, 1), *((n, *pair) for n, pair in enumerate(PAIRS))]),
     "plain.CSV": table(PAIRS),
     "semicolons.csv": table(PAIRS, ";"),
     "told.csv": "\ufeffsep=;\n" + table(PAIRS, ";"),
@@ -118,6 +119,8 @@ OUTSIDE = '<!DOCTYPE tmx [<!ENTITY b SYSTEM "other.txt">]>'
 BROKEN = {
     "open.csv": ('en,de\na,b\n"c,d\ne,f\n', "line 3: a quoted cell does not end"),
     "unquoted.csv": ("en,de\na,b\nHi, Tom,Hallo\n", "line 3: 3 cells, where the table has 2"),
+    "prose.csv": ("Hi, Tom.\nYes, sir.\nNo.\n", "seems to hold one language"),
+    "prose.txt": ("A\ttab.\nYes.\nNo.\n", "seems to hold one language"),
     "both.csv": ("a,b;c\nd;e,f\n", "sep=;"),
     "ragged.tsv": (TSV * 3 + "alone\n" * 6, "6 of 15 rows do not have 2 cells"),
     "cut.jsonl": ('{"en": "a", "de": "b"}\n{"en": "a', "line 2: not JSON"),
@@ -159,6 +162,15 @@ def test_a_spreadsheets_quotes_are_known_however_late_they_start(tmp_path):
     rows = PAIRS[:1] * 1500 + PAIRS
     assert pairs(tmp_path, {"a.tsv": table(rows, "\t")}) == rows
     assert pairs(tmp_path, {"a.tsv": table(PAIRS, "\t")}, format="tsv")[1][0] == '"""Go,"" I said."'
+
+
+def test_excels_quotes_round_commas_are_no_text(tmp_path):
+    content = '"Hi, Tom."\t"Hallo, Tom!"\r\nNice.\tSchön.\r\n' * 3
+    assert pairs(tmp_path, {"a.txt": content.encode("utf-16")}) == PAIRS[::2] * 3
+
+
+def test_a_header_in_unknown_words_can_be_declared(tmp_path):
+    assert pairs(tmp_path, {"a.tsv": f"Frage\tAntwort\n{TSV}"}, header=True) == PAIRS
 
 
 def test_a_counter_is_no_language(tmp_path):

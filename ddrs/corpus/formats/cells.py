@@ -48,7 +48,7 @@ def _separator(head: list[str], document: Document) -> str:
     tabbed = sum("\t" in line for line in lines)
     if document.format == "tsv" and (2 * tabbed >= len(lines) or not document.parallel):
         return "\t"
-    merits = {}
+    merits, prose = {}, {}
     for separator in "\t,;":
         try:
             rows = list(_reader(lines, separator, strict=False))
@@ -57,8 +57,12 @@ def _separator(head: list[str], document: Document) -> str:
         named = any(len(x) > 1 and all(recognised(x, document)) for x in rows[:TITLE_ROWS])
         # In a sentence, a space follows a comma or a semicolon.
         bare = sum(bool(re.search(f"{separator}(?! )", line)) for line in lines)
-        merits[separator] = named, usual_width(rows)[1] + bare, separator == "\t"
+        regular = usual_width(rows)[1]
+        merits[separator] = named, regular + bare, separator == "\t"
+        prose[separator] = not named and 2 * bare < regular < 0.9 * len(rows)
     best, second, _ = sorted(merits, key=merits.__getitem__, reverse=True)
+    if prose[best] and document.parallel and not document.reading.format:
+        raise document.one_language()
     if merits[best] == merits[second]:
         raise UserError(
             f"{document}: commas and semicolons part its rows equally well. "
@@ -114,11 +118,15 @@ def _from_spreadsheet(sample: list[str], document: Document) -> bool:
     if rest and not (len(sample) > SAMPLE and rest[0] == '"' and not re.match(QUOTED, rest)):
         return False
     text = fitting[0]
-    if any('""' in cell[1:-1] for cell in re.findall(QUOTED, text)):
+    quoted, unquoted = re.findall(QUOTED, text), re.sub(QUOTED, "", text)
+    if any('""' in cell[1:-1] for cell in quoted):
+        return True
+    # Excel quotes just the cells that hold its list separator, even between tabs.
+    if len(quoted) >= 5 and any(x not in unquoted and all(x in c for c in quoted) for x in ",;"):
         return True
     lines = [line for line in text.split("\n") if line.strip()]
     rows = list(_reader(lines, "\t", strict=False))
-    if rows and not re.sub(rf"{QUOTED}|[\d\s.]", "", text):  # every cell of text is quoted
+    if rows and not re.search(r"[^\d\s.]", unquoted):  # every cell of text is quoted
         return len(rows) >= 5 or all(recognised(rows[0], document))
     # A cell with a tab or a line break in it.
     even = len(rows) > 1 and len({len(row) for row in rows}) == 1

@@ -19,7 +19,7 @@ WORDS = FILLERS.union(*ROLES.values())
 NO_SENTENCE = re.compile(r"[\W\d_]*|(?=.*(\d|_|://))[!-~]+|CC-BY .*", re.S)
 
 
-def meaning(label: str, document: Document) -> tuple[str | None, set[str]]:
+def _meaning(label: str, document: Document) -> tuple[str | None, set[str]]:
     """The language that a label such as `Source text (EN)` names, and its other words."""
     label = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", label[:100]).strip("#\ufeff ").casefold()
     if label not in WORDS and (code := code_of(label, document.languages)):  # src is a code too
@@ -39,7 +39,7 @@ def meaning(label: str, document: Document) -> tuple[str | None, set[str]]:
 
 def recognised(labels: Sequence[str], document: Document) -> list[list[int]]:
     """For each side, the labels that name its language best, or failing that its role."""
-    meanings = [meaning(label, document) for label in labels]
+    meanings = [_meaning(label, document) for label in labels]
     found = []
     for side, language in document.sides.items():
         fits = [closeness(code, language) if code and language else 0 for code, _ in meanings]
@@ -51,9 +51,15 @@ def recognised(labels: Sequence[str], document: Document) -> list[list[int]]:
     return found
 
 
+def names_a_side(labels: Sequence[str], document: Document) -> bool:
+    """Whether any label names a role or a language, be it another than those wanted."""
+    named = any(_meaning(label, document)[0] for label in labels if label.lower() != "id")
+    return named or any(recognised(labels, document))
+
+
 def could_be_header(labels: Sequence[str], document: Document) -> bool:
     """Whether a row has the words of a header, though not those that were looked for."""
-    meanings = [meaning(label, document) for label in labels if label]
+    meanings = [_meaning(label, document) for label in labels if label]
     return any(recognised(labels, document)) or all(code or words for code, words in meanings)
 
 

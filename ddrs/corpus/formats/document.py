@@ -21,7 +21,7 @@ Sides = dict[Side, str | None]  # with the language of each, if it is known
 HEAD = 200_000  # characters that tell a format: a fairseq log starts with all its settings
 MAX_WHOLE = 200_000_000  # characters of a file that must be held in memory
 PROLOGUE = r"\s*+(?:<\?.*?\?>\s*+|<!--.*?-->\s*+|<!DOCTYPE[^>\[]*+(?:\[.*?\]\s*+)?>\s*+)*+"
-ROOTS: dict[str, Format] = {"tmx": "tmx", "dataset": "xml", "url": "ted"}
+ROOTS: dict[str, Format] = {"tmx": "tmx", "dataset": "xml"}
 ROOTS |= dict.fromkeys(["mteval", "srcset", "refset", "tstset"], "sgml")
 SUFFIXES: dict[str, Format] = {"tsv": "tsv", "tab": "tsv", "csv": "csv", "tmx": "tmx", "xml": "xml"}
 SUFFIXES |= {"sgm": "sgml", "sgml": "sgml", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl"}
@@ -72,16 +72,22 @@ class Document:
         self._skipped[what] += 1
         if line and what not in self._told:
             self._told.add(what)
-            log.warning("%s, line %d: the first of the %s, which are left out", self, line, what)
+            log.warning("%s: %s are left out, the first on line %d", self, what, line)
 
     def fault(self, line: int, message: str) -> UserError:
         return UserError(f"{self}, line {line}: {message}")
+
+    def one_language(self) -> UserError:
+        return UserError(
+            f"{self} seems to hold one language. Give a file for the source and one for the "
+            "target, or set `format` if it holds both."
+        )
 
     def _format(self) -> Format:
         root = re.match(rf"{PROLOGUE}<(\w+)[\s>]", self.head, re.S | re.I)
         if root and root[1].lower() in ROOTS:
             return ROOTS[root[1].lower()]
-        if self.entry.name.startswith("train.tags."):
+        if self.entry.name.startswith("train.tags.") or re.match(r"<url>\S+</url>", self.head):
             return "ted"
         if re.search(r"^[HD]-\d+\t-?\d+\.\d+\t", self.head, re.M):
             return "fairseq-generate"
@@ -90,7 +96,8 @@ class Document:
             return SUFFIXES[suffix]
         if re.match(r'\s*\{\s*"[^"\n]*"\s*:.*\}\s*$', self.head.lstrip().partition("\n")[0]):
             return "jsonl"
-        return "tsv" if self.parallel and "\t" in self.head else "lines"
+        tabbed = ["\t" in line for line in self.head.split("\n") if line.strip()]
+        return "tsv" if self.parallel and 2 * sum(tabbed) >= len(tabbed) else "lines"
 
 
 def one_line(text: str) -> str:

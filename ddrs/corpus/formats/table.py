@@ -26,8 +26,9 @@ def read_table(document: Document) -> Iterator[Row]:
         width = 1
     (start, first), is_header = _first_row(filled, width, document)
     sample = [cells for line, cells in filled if line >= start + is_header]
-    if is_header:
-        width, chosen = len(first), columns.by_label(first, sample, document)
+    width = len(first) if is_header else width
+    if is_header and (document.reading.columns or columns.names_a_side(first, document)):
+        chosen = columns.by_label(first, sample, document)
     elif document.reading.columns:
         chosen = columns.given([str(n + 1) for n in range(width)], document)
     else:
@@ -62,6 +63,8 @@ def _first_row(rows: list[Numbered], width: int, document: Document) -> tuple[Nu
 
     whole = (x for x in rows if len(x[1]) >= width and sum(map(bool, x[1])) >= len(document.sides))
     line, cells = first = next(whole, rows[0])
+    if reading.header is None and cells in (["0", "1"], ["", "0", "1"]):  # pandas's, for no names
+        return first, True
     if reading.header is not None or names:
         return first, reading.header is not False
     below = [row for number, row in rows if number > line and len(row) == len(cells)]

@@ -73,15 +73,8 @@ def _choose(names: list[str], targets: list[str], document: Document) -> list[st
             return targets or names
         return [SOURCE] if SOURCE in names else names[:1]
     if SOURCE not in names or not targets:
-        raise one_language(document)
+        raise document.one_language()
     return [SOURCE, *targets]
-
-
-def one_language(document: Document) -> UserError:
-    return UserError(
-        f"{document} seems to hold one language. Give a file for the source and one for the "
-        "target, or set `format` if it holds both."
-    )
 
 
 def read_xml(document: Document) -> Iterator[Row]:
@@ -140,7 +133,7 @@ def read_ted(document: Document) -> Iterator[Row]:
         yield from read_sgml(document)
         return
     if document.parallel:
-        raise one_language(document)
+        raise document.one_language()
     for line in document.lines():
         if TALK_DETAILS.match(line):
             document.skip("lines about talks")

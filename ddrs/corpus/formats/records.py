@@ -56,7 +56,9 @@ def _choose(keys: list[str], records: list[dict[str, Any]], document: Document) 
     if all(len(candidates) == 1 for candidates in found):
         return columns.by_label(ends, rows, document)
     # Keys have no order that could tell a source from a target, but the items of a list do.
-    if all(map(str.isdigit, keys)) or not (document.parallel or columns.names_a_side(labels, document)):
+    if all(map(str.isdigit, keys)) or not (
+        document.parallel or columns.names_a_side(labels, document)
+    ):
         return columns.by_content(rows, len(keys), document)
     return columns.by_label(keys, rows, document)
 
@@ -82,7 +84,9 @@ def _records(document: Document) -> Iterator[tuple[int, Any]]:
                 document.skip("blank rows")
     except json.JSONDecodeError as error:
         cause = f"not JSON at column {error.colno} ({error.msg})"
-        raise document.fault(line + error.lineno - 1, f"{cause}. Give one record a line, or set `format`.") from None
+        raise document.fault(
+            line + error.lineno - 1, f"{cause}. Give one record a line, or set `format`."
+        ) from None
     except RecursionError:
         raise document.fault(line, "its JSON is nested too deeply for a record") from None
 

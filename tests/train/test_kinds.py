@@ -27,7 +27,7 @@ def step_of(lab, variant, **overrides):
 
 
 def assert_trains(lab, name, logged):
-    found = Translator.load(lab.run(name)).translate(["We work.", ""])
+    found = Translator.load(lab.run(name), threads=1).translate(["We work.", ""])
     assert [bool(line) for line in found] == [True, False]
     assert 0 <= lab.step(name).read_history()[-1][logged] <= 1
 
@@ -42,7 +42,8 @@ def test_a_student_of_another_kind_selects_references(lab, kind, loss):
     ("method", "logged"), [("hard_moe", "expert_2"), ("concrete_dropout", "dropout_rate")]
 )
 def test_a_teacher_of_several_translations_also_translates_on_its_own(lab, method, logged):
-    merge = lab.step(step_of(lab, "ddrs-no-rl", references={method: 2}).read().corpus).read()
+    student = lab.step(lab.plan(references={method: 2}).models["ddrs-no-rl"].model).read()
+    merge = lab.step(student.corpus).read()
     shard = next(name for name in merge.needs if name.startswith("translate"))
     assert_trains(lab, lab.step(shard).read().decoder.model, logged)
 

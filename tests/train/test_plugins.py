@@ -67,7 +67,7 @@ def test_the_decoder_input_travels_with_its_model_and_runs_only_if_trusted(lab, 
     assert (model / CODE).read_text() == INPUT
     student = lab.step(lab.step(plan.models["slots"].model).read().start).output
     assert not torch.equal(*(load_model(x).decoder_input.own.slots for x in (student, model)))
-    translator = Translator.load(model, trust_code=True)
+    translator = Translator.load(model, trust_code=True, threads=1)
     assert translator.engine == "torch" and len(translator.translate(["We work."])) == 1
 
     (model / CODE).write_text("raise SystemExit")

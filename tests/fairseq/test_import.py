@@ -13,6 +13,7 @@ from ddrs import Translator, UserError
 from ddrs.cli.models import import_fairseq
 from ddrs.corpus.read import read_lines
 from ddrs.corpus.subwords import load_subwords
+from ddrs.distill.merge import SHARD_TEXT
 from ddrs.model.weights import load_model
 from tests.experiments import ddrs
 
@@ -162,11 +163,11 @@ def test_a_config_names_it_as_a_teacher_beside_one_that_is_trained(lab):
     baseline = lab.step(lab.step(plan.models["ctc"].model).read().corpus).read()
     assert baseline.references == [plan.models["teacher-1"]]
 
-    merged = lab.run(lab.step(plan.models["ddrs"].model).read().corpus) / "references.tsv"
+    shards = [lab.run(name) for name in baseline.needs if name.startswith("translate-")]
     teacher = Translator.load(model, length_penalty=0.6)
     expected = ["" if "<unk>" in line else line for line in teacher.translate(sources)]
     assert any(expected)
-    assert [x.split("\t")[1] for x in read_lines(merged)][1:] == expected
+    assert [line for shard in shards for line in read_lines(shard / SHARD_TEXT)] == expected
 
     model.rename(lab.path / "moved")
     moved = lab.plan(**settings | {"references": [{"model": "moved"}, {"teachers": 1}]})

@@ -135,7 +135,7 @@ class Measurer:
         sources.append(Source(step=(score := self._score(cells, origin))))
         cells.scores += [score] * (score not in cells.scores)
         if not self.comet:
-            cells.lack(["comet"], "COMET needs a model: set `comet` in the config")
+            cells.lack(["comet"], "COMET needs a model, which the setting comet names")
         elif "comet" in wanted:
             model, files = self.comet
             step = CometStep(kind="comet", score=score, text=cells.text, model=model, files=files)

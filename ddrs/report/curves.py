@@ -37,9 +37,16 @@ class Run:
     selected: Chart | None
 
 
-def training_runs(plan: Plan, results: Path) -> dict[str, list[Run]]:
-    """The finished ones, by role. The validation charts of a role share one scale."""
+def training_runs(plan: Plan, results: Path, shown: set[str]) -> dict[str, list[Run]]:
+    """The finished ones, by role. The validation charts of a role share one scale.
+
+    A run is named after those of its variants that are `shown` in a table, if there are any.
+    """
     own, users = _variants(plan)
+
+    def chosen(variants: list[str]) -> list[str]:
+        return [variant for variant in variants if variant in shown] or variants
+
     runs = {}
     for role, heading in ROLES.items():
         folders = [step_folder(results, x) for x in plan.steps if x.startswith(f"{role}-")]
@@ -51,8 +58,8 @@ def training_runs(plan: Plan, results: Path) -> dict[str, list[Run]]:
         runs[heading] = [
             Run(
                 step=name,
-                name=", ".join(own[name]) or label_of(name),
-                used_by=[] if own[name] else users[name],
+                name=", ".join(chosen(own[name])) or label_of(name),
+                used_by=[] if own[name] else chosen(users[name]),
                 updates=rows[-1]["update"],
                 loss=_line(rows, "loss"),
                 valid_bleu=_line(rows, "valid_bleu", (0, best)),

@@ -30,7 +30,8 @@ def render(plan: Plan, results: Path) -> str:
     """The tables that the config lists come first."""
     names = dict.fromkeys([*plan.default_tables, *plan.tables])
     tables = {name: plan.tables[name] for name in names}
-    finished = {name: x for name, x in tables.items() if x.steps and x.is_measured(results)}
+    shown = {name: x for name, x in tables.items() if x.steps or name in plan.default_tables}
+    finished = {name: x for name, x in shown.items() if x.is_measured(results)}
     rows = [row for table in finished.values() for row in table.rows]
     environment = Environment(
         loader=PackageLoader("ddrs.report"),
@@ -48,7 +49,7 @@ def render(plan: Plan, results: Path) -> str:
         absent=(NOT_MEASURED, NO_VALUE),
         sections=[_section(name, table, results) for name, table in finished.items()],
         waiting=[name for name in plan.default_tables if name not in finished],
-        runs=training_runs(plan, results),
+        runs=training_runs(plan, results, {row.system for row in rows}),
         samples=gather_samples(rows, results),
         provenance=Provenance.gather(plan, results),
     )

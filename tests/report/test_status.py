@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import pytest
 
@@ -16,6 +17,9 @@ def printed(capsys, command, *arguments):
 
 def test_status_tells_each_state(lab, capsys):
     plan = lab.plan(references=[{"teachers": 4}], teacher={"training": {"checkpoints": 2}})
+    asked = plan.with_inputs(x for name in plan.default_tables for x in plan.tables[name].steps)
+    for name in plan.steps.keys() - asked:  # a run orders only what its targets need
+        shutil.rmtree(lab.step(name).path)
     done, running, stopped, failed = (
         lab.step(plan.models[f"teacher-{i}"].model) for i in range(1, 5)
     )

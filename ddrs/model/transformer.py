@@ -129,10 +129,16 @@ class CTC(Transformer):
 
     def forward(self, source: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """[B, T, D] states, and each sentence's number of frames, which its own length decides."""
+        x, frames, memories = self.inputs(source, lengths)
+        return self.decode(x, frames, memories), frames
+
+    def inputs(self, source: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor, list[Memory]]:
         encoded, memories = self.encode(F.pad(source, (1, 0), value=BEGIN), lengths + 1)
         frames = self.blueprint.architecture.frames_per_token * (lengths + 2)  # with both marks
-        x = self.decoder_input(encoded, lengths + 2)
-        return self.decoder(x, padding_mask(frames, x.shape[1]), memories), frames
+        return self.decoder_input(encoded, lengths + 2), frames, memories
+
+    def decode(self, x: Tensor, frames: Tensor, memories: list[Memory]) -> Tensor:
+        return self.decoder(x, padding_mask(frames, x.shape[1]), memories)
 
 
 class Vanilla(Transformer):

@@ -1,4 +1,4 @@
-"""The objective of fine-tuning."""
+"""The objectives of fine-tuning."""
 
 from functools import partial
 from pathlib import Path
@@ -6,13 +6,25 @@ from pathlib import Path
 from ddrs.corpus.subwords import Subwords
 from ddrs.corpus.symbols import BLANK
 from ddrs.errors import UserError
-from ddrs.experiment.steps.models import Reinforce
+from ddrs.experiment.steps.models import NMLA, Reinforce
 from ddrs.loss import reinforce
+from ddrs.loss.nmla import bigram_f1
 from ddrs.metrics import needs, text_rewards
 from ddrs.metrics.rewards import Reward, sentence_bleu, sentence_gleu
 from ddrs.model.transformer import Model
 from ddrs.train.batches import Batch
 from ddrs.train.outcome import Objective, Outcome
+
+
+def nmla(settings: NMLA, model: Model, batch: Batch, _: float) -> Outcome:
+    """One less the bigram F1, against the best reference, a random one, or their mean counts."""
+    hidden, frames = model(batch.source, batch.source_lengths)
+    used, pooled = batch.lengths, settings.reference == "average"
+    if settings.reference == "random":
+        used = reinforce.random_reference(used)
+    f1 = bigram_f1(hidden, model.output_weight, frames, batch.references, used, pooled, BLANK)
+    best = f1.amax(1)
+    return Outcome((1 - best).sum(), means={"bigram_f1": best.detach().sum()})
 
 
 def rl_objective(settings: Reinforce, subwords: Subwords, folder: Path) -> Objective:

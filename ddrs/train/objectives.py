@@ -10,19 +10,20 @@ from ddrs.corpus.subwords import Subwords
 from ddrs.corpus.symbols import BLANK
 from ddrs.corpus.text import locate
 from ddrs.experiment.results import StepFolder
-from ddrs.experiment.steps.models import CrossEntropy, Plugin, Reinforce, Selection
+from ddrs.experiment.steps.models import NMLA, CrossEntropy, Plugin, Reinforce, Selection
 from ddrs.loss import selection
 from ddrs.loss.ctc import fused_ctc
 from ddrs.model.plugins import UserClass, described
 from ddrs.model.transformer import CTC, Model
 from ddrs.train.batches import Batch
-from ddrs.train.finetune import rl_objective
+from ddrs.train.finetune import nmla, rl_objective
+from ddrs.train.glancing import glance
 from ddrs.train.likelihood import teacher_forcing
 from ddrs.train.outcome import Objective, Outcome, selected
 
 
 def make_objective(
-    settings: CrossEntropy | Selection | Reinforce | Plugin, subwords: Subwords, folder: Path
+    settings: CrossEntropy | Selection | Reinforce | NMLA | Plugin, subwords: Subwords, folder: Path
 ) -> Objective:
     match settings:
         case CrossEntropy():
@@ -31,6 +32,8 @@ def make_objective(
             return partial(reference_selection, settings)
         case Reinforce():
             return rl_objective(settings, subwords, folder)
+        case NMLA():
+            return partial(nmla, settings)
         case Plugin():
             path = locate(settings.file, StepFolder(folder))
             return UserObjective(UserClass.read(path, settings.name))
@@ -44,14 +47,20 @@ def reference_selection(
     def loss_of(log_probs: Tensor, rows: slice) -> Tensor:
         return selection.by_name(settings.loss, log_probs, progress, settings.first_stage)
 
-    hidden, frames = model(batch.source, batch.source_lengths)
+    means = {}
+    if settings.glancing:
+        assert isinstance(model, CTC)
+        hidden, frames, shown = glance(model, batch, progress)
+        means["glanced"] = shown.sum()
+    else:
+        hidden, frames = model(batch.source, batch.source_lengths)
     loss, log_probs = fused_ctc(
         hidden, model.output_weight, frames, batch.references, batch.lengths, loss_of, BLANK
     )
     unusable = log_probs.isneginf()
     return Outcome(
         loss,
-        means=selected(log_probs),
+        means=selected(log_probs) | means,
         counts={
             "unalignable_references": (unusable & (batch.lengths >= 0)).sum(),
             "skipped_sentences": unusable.all(1).sum(),

@@ -15,11 +15,17 @@ from ddrs.model.weights import load_model
 def first_model(step: TrainStep, folder: StepFolder, corpus: Corpus, subwords: Subwords) -> Model:
     """Of an earlier model it takes the weights and any code, but no shortlist or LM."""
     shape, dropout = step.model, step.training.dropout
-    if step.start:
-        return load_model(folder.output_of(step.start), dropout)
+    earlier = load_model(folder.output_of(step.start), dropout) if step.start else None
+    if earlier and earlier.blueprint.architecture == shape:
+        return earlier
     torch.manual_seed(step.training.seed)
     blueprint = Blueprint(
         architecture=shape, vocabulary=len(subwords.symbols), max_length=corpus.max_length
     )
     code = locate(step.decoder_input.file, folder) if step.decoder_input else None
-    return build_model(blueprint, dropout, code)
+    model = build_model(blueprint, dropout, code)
+    if earlier:  # a teacher: its student takes each of its weights that has a place there
+        own, given = model.state_dict(), earlier.state_dict()
+        own |= {name: x for name, x in given.items() if name in own and x.shape == own[name].shape}
+        model.load_state_dict(own)
+    return model

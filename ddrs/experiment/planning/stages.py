@@ -63,7 +63,8 @@ class Stages:
                 first_stage = role.first_stage if role.loss == "annealed" else None
                 combined = {"loss": role.loss, "first_stage": first_stage}
         if role.model.kind == "ctc":
-            return Selection(kind="selection", **combined)
+            glancing = isinstance(role, Student) and role.glancing
+            return Selection(kind="selection", glancing=glancing, **combined)
         return CrossEntropy(kind="cross_entropy", label_smoothing=role.label_smoothing, **combined)
 
     def shards(

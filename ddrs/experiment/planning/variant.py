@@ -11,9 +11,16 @@ from ddrs.experiment.schema.reading import Lines
 from ddrs.experiment.schema.system import System, Translation
 from ddrs.experiment.steps.base import Choice, Command, Decoder, Given
 from ddrs.experiment.steps.corpora import LinesStep, MergeStep, Origin
-from ddrs.experiment.steps.models import EquipStep, LMStep, LMUse, Reinforce, ShortlistStep
+from ddrs.experiment.steps.models import NMLA, EquipStep, LMStep, LMUse, Reinforce, ShortlistStep
 from ddrs.experiment.subject import Subject
 from ddrs.metrics.needs import lacking
+
+SHARED_SHAPE = {
+    "width",
+    "heads",
+    "feedforward",
+    "norm",
+}  # by a teacher and a student of its weights
 
 
 class Variant:
@@ -141,12 +148,13 @@ class Variant:
         student, finetune, corpus = self._system.student, self._system.finetune, subject.corpus
         assert corpus
         objective = self._stages.objective(student, subject.references)
-        training = [self._stages.train("student", student, corpus, objective=objective)]
+        start = self._starting_teacher() if student.from_teacher else {}
+        training = [self._stages.train("student", student, corpus, objective=objective, **start)]
         updates = student.training.updates
-        if finetune.objective == "rl":
+        if finetune.objective != "none":
             updates += finetune.training.updates
             settings = {"start": training[0], "training": finetune.training}
-            objective = self._reinforce(subject.references)
+            objective = self._finetuning(subject.references)
             training.append(
                 self._stages.train("finetune", student, corpus, objective=objective, **settings)
             )
@@ -157,8 +165,29 @@ class Variant:
             subject, decoder=decoder_of(student, model), updates=updates, training=training
         )
 
-    def _reinforce(self, references: int | None) -> Reinforce:
-        finetune, model, files = self._system.finetune, None, {}
+    def _starting_teacher(self) -> dict[str, str]:
+        """A built-in variant that cannot start from its teacher starts from scratch."""
+        system = self._system
+        trained = [self._origin(one) for one in system.translations if one.seeds]
+        shapes = (
+            x.model.model_dump(include=SHARED_SHAPE) for x in (system.student, system.teacher)
+        )
+        if trained and next(shapes) == next(shapes):
+            assert isinstance(trained[0], Decoder)
+            return {"start": trained[0].model}
+        if self._inputs.variant in ("", *self._inputs.experiment.outline.variants):
+            problem = (
+                f"it needs a teacher in `references`, with its {', '.join(sorted(SHARED_SHAPE))}"
+            )
+            raise self._inputs.error(problem, "student", "from_teacher")
+        return {}
+
+    def _finetuning(self, references: int | None) -> Reinforce | NMLA:
+        finetune, model = self._system.finetune, None
+        files: dict[str, str] = {}
+        reference = "max" if references == 1 else finetune.reference
+        if finetune.objective == "nmla":
+            return NMLA(kind="nmla", reference=reference)
         if finetune.reward_model and finetune.reward in ("bertscore", "bleurt"):
             model, files = self._inputs.folder(finetune.reward_model)
         return Reinforce(
@@ -168,7 +197,7 @@ class Variant:
             reward=finetune.reward,
             reward_model=model,
             reward_files=files,
-            reference="max" if references == 1 else finetune.reference,
+            reference=reference,
         )
 
     def _equip(self, model: str, distilled: str) -> str:

@@ -148,6 +148,8 @@ class LanguageModel(Settings):
 class Student(Role):
     loss: Annotated[str, _or_plugin(*get_args(SelectionLoss))] = "annealed"
     first_stage: Share = 2 / 3
+    glancing: bool = False
+    from_teacher: bool = False  # whether it starts from the weights of its first teacher
     shortlist: ShortlistSize | None = None
     lm: LanguageModel | None = None
 
@@ -159,7 +161,7 @@ class Student(Role):
 
 
 class Finetune(Settings):
-    objective: Literal["rl", "none"] = "rl"
+    objective: Literal["rl", "nmla", "none"] = "rl"
     samples: Annotated[int, Field(ge=2)] = 20
     estimator: Estimator = "best_sample"
     reward: Reward = "bleu"

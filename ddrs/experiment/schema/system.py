@@ -111,9 +111,9 @@ class System(Settings):
     finetune: Finetune
 
     @model_validator(mode="after")
-    def _rl_needs_ctc(self) -> Self:
-        if self.finetune.objective == "rl" and self.student.model.kind != "ctc":
-            raise ValueError("RL fine-tunes a CTC student only: set finetune.objective to none")
+    def _finetuning_needs_ctc(self) -> Self:
+        if self.finetune.objective != "none" and self.student.model.kind != "ctc":
+            raise ValueError("only a CTC student is fine-tuned: set finetune.objective to none")
         return self
 
     @model_validator(mode="after")

@@ -31,6 +31,12 @@ class Selection(Settings):
     kind: Literal["selection"]
     loss: SelectionLoss
     first_stage: float | None = None
+    glancing: bool = False
+
+
+class NMLA(Settings):
+    kind: Literal["nmla"]
+    reference: RewardReference
 
 
 class Reinforce(Settings):
@@ -51,7 +57,9 @@ class Plugin(Settings):
     name: str
 
 
-Objective = Annotated[CrossEntropy | Selection | Reinforce | Plugin, Field(discriminator="kind")]
+Objective = Annotated[
+    CrossEntropy | Selection | Reinforce | NMLA | Plugin, Field(discriminator="kind")
+]
 
 
 class TrainStep(BaseStep):

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 MICRO_BATCH_TOKENS, CHECKPOINT_SECONDS = 8192, 900
 # The kinds of step that can use one.
-ON_A_GPU = {"train", "rate", "translate", "equip", "score", "time"}
+ON_A_GPU = {"train", "rate", "translate", "equip", "score", "time", "cost", "comet"}
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 POLL_SECONDS = 1.0
 

@@ -12,7 +12,7 @@ from ddrs.corpus import grammar
 from tests.experiments import ROOT, Lab
 
 DATA = {"train": {"source": "train.en", "target": "train.de"}}
-COPIES = {"model", "table", "all"}  # rules that only gather what is there
+COPIES = {"model", "table", "page", "describe", "all"}  # rules that only gather what is there
 AS_A_CLUSTER_JOB = "--mode=remote", "--no-hooks", "--allowed-rules=diverge"
 
 
@@ -138,6 +138,7 @@ def test_a_changed_setting_reruns_what_depends_on_it_and_overwrites_no_model(fin
         "equip": 1,
         "score": 2,
         "time": 2,
+        "pair": 1,
     }
     assert finished.snakemake().returncode == 0
     assert models(finished).items() > before.items()
@@ -152,7 +153,7 @@ def test_a_changed_setting_reruns_what_depends_on_it_and_overwrites_no_model(fin
 def test_another_experiment_shares_the_steps_and_a_table_is_a_target(finished):
     other = finished.config(data=DATA, name="other").rename(finished.path / "other.yaml")
     found = jobs(finished, "validation", "--configfile", other)
-    assert found == {"score": 6, "model": 6, "table": 1, "validation": 1}
+    assert found == {"score": 6, "model": 6, "table": 1, "page": 1, "validation": 1}
 
 
 def test_snakemake_cannot_delete_a_model_even_when_forced(finished):

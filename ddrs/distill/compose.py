@@ -44,8 +44,8 @@ def compose(step: ComposeStep, folder: StepFolder, output: Path) -> None:
     if not any(part.turned for part in step.parts):  # only such a corpus is ever translated
         with (output / text.SOURCE).open("wb") as sources:
             for origin, kept in zip(origins, masks, strict=True):
-                with (origin / text.SOURCE).open("rb") as lines:
-                    sources.writelines(compress(lines, kept))
+                with (origin / text.SOURCE).open("rb") as file:
+                    sources.writelines(compress(file, kept))
     copy_subwords(origins[0], output, step.parts[0].turned)
     added = sum(int(kept.sum()) for kept in masks[1:])
     lines = np.pad(first.lines[masks[0]], (0, added), constant_values=store.NO_LINE)

@@ -89,7 +89,11 @@ class Measurer:
         if not (decoder := cells.subject.decoder):
             cells.lack(wanted, "a system that is given by its outputs cannot be timed")
             return None
-        how = {"machine": self.machine, "engine": engine, "scenarios": sorted(set(names))}
+        how: dict[str, Any] = {
+            "machine": self.machine,
+            "engine": engine,
+            "scenarios": sorted(set(names)),
+        }
         step = TimeStep(kind="time", decoder=decoder, sentences=most, **how, **cells.on())
         return self.add(step)
 

@@ -134,17 +134,17 @@ def _check_starts(document: Document, system: System) -> None:
 
 def _teachers(system: System) -> list[dict[str, Any]]:
     """A variant for each model or command that the references come from."""
-    found = [_teacher(one, seed) for one in system.translations for seed in one.seeds or [None]]
+    found = [_teacher(one, seed) for one in system.translations for seed in one.seeds or [0]]
     return [one for i, one in enumerate(found) if one and one not in found[:i]]
 
 
-def _teacher(one: Translation, seed: int | None) -> dict[str, Any]:
+def _teacher(one: Translation, seed: int) -> dict[str, Any]:
     source = one.source
     if source.command:
         return {"command": source.command}
     if source.model:
         return {"role": "teacher", "references": [{"model": source.model}]}
-    if seed is None:
+    if not one.seeds:
         return {}
     alone: dict[str, Any] = {"teachers": 1, "right_to_left": source.right_to_left}
     if source.hard_moe or source.concrete_dropout:

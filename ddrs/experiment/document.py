@@ -123,7 +123,7 @@ def _keys(model: type[BaseModel], place: list[str | int]) -> list[str]:
         return [*Outline.model_fields, *System.model_fields]
     annotation: Any = model
     for key in place:
-        if dict in map(get_origin, _within(annotation)):  # the key is a name
+        if any(get_origin(x) is dict for x in _within(annotation)):  # the key is a name
             annotation = _section(annotation)
         elif isinstance(key, str):
             annotation = _section(annotation).model_fields[key].annotation

@@ -46,7 +46,7 @@ def _plot(table: MeasuredTable, plot: Plot) -> Figure:
     def points(axes: Axes, rows: list[Row]) -> None:
         for row in rows:
             number = order.index(row["system"])
-            style = {
+            style: dict[str, Any] = {
                 "color": colormaps["tab10"](number % 10),
                 "marker": MARKERS[number % len(MARKERS)],
             }

@@ -107,7 +107,7 @@ class MeasuredTable:
 
 
 def _label(row: Cells) -> str:
-    return row.get("label", row["system"])
+    return str(row.get("label", row["system"]))
 
 
 def _cells(row: Row, results: Path) -> Cells:

@@ -153,7 +153,7 @@ class Variant:
         updates = student.training.updates
         if finetune.objective != "none":
             updates += finetune.training.updates
-            settings = {"start": training[0], "training": finetune.training}
+            settings: dict[str, Any] = {"start": training[0], "training": finetune.training}
             objective = self._finetuning(subject.references)
             training.append(
                 self._stages.train("finetune", student, corpus, objective=objective, **settings)
@@ -165,7 +165,7 @@ class Variant:
             subject, decoder=decoder_of(student, model), updates=updates, training=training
         )
 
-    def _starting_teacher(self) -> dict[str, str]:
+    def _starting_teacher(self) -> dict[str, Any]:
         """A built-in variant that cannot start from its teacher starts from scratch."""
         system = self._system
         trained = [self._origin(one) for one in system.translations if one.seeds]

@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import yaml
 
@@ -68,8 +69,9 @@ class Lab:
 
     def plan_of(self, config):
         plan, steps = make_plan(load_experiment(config), self.results)
-        for name, step in steps.items():
-            self.step(name).write(step)
+        with patch("os.fsync"):  # of hundreds of files
+            for name, step in steps.items():
+                self.step(name).write(step)
         plan.write(self.results)
         return plan
 

@@ -112,6 +112,8 @@ def read_codes(path: Path) -> str:
     version = "0.2" if rows and len(rows[0][1]) == 3 else "0.1"
     if rows and rows[0][1][0] == "#version:":
         version = rows.pop(0)[1][-1]
+    if rows and all(len(row) == 2 and row[1].isdigit() for _, row in rows):
+        raise UserError(f"{path} is a dictionary, with counts: give the BPE codes")
     for number, row in rows:
         if len(row) != 2 and not (len(row) == 3 and row[2].isdigit()):
             raise UserError(f"{path}, line {number}: BPE codes have two pieces on each line")

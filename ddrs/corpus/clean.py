@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +12,10 @@ from numpy.typing import NDArray
 from ddrs.corpus.chunks import Chunk, Workers, read_chunks
 from ddrs.corpus.keys import EMPTY, Keys, Mask, is_held_out, keys_of
 from ddrs.corpus.scripts import Scripts, code_of, is_foreign, main_script
+from ddrs.corpus.shifts import is_out_of_step, names_of, shifted_blocks
 from ddrs.corpus.store import Integers
 from ddrs.corpus.text import SOURCE, stored_lines, target_files
+from ddrs.errors import UserError
 from ddrs.experiment.schema.data import Clean
 from ddrs.experiment.steps.corpora import PrepareStep
 
@@ -33,6 +36,14 @@ class Verdict(IntEnum):
         return self.name.lower().replace("_", " ")
 
 
+class _Survey(NamedTuple):
+    text: int
+    rows: slice
+    keys: Keys  # [sides, lines], as are the scripts
+    scripts: Scripts
+    shifted: list[int]
+
+
 def judge_text(
     step: PrepareStep, texts: Sequence[Sequence[Path]], avoid: list[Path], workers: Workers
 ) -> Verdicts:
@@ -40,8 +51,13 @@ def judge_text(
     clean, sides = step.clean, [step.monolingual] if step.monolingual else ["source", "target"]
     allowed = [code_of(x) for x in clean.script] if isinstance(clean.script, list) else []
     survey = partial(_survey, allowed if clean.script else None)
-    found = workers.map(survey, read_chunks([files[:2] for files in texts]))
-    keys, scripts = (np.concatenate(parts, 1) for parts in zip(*found, strict=True))
+    found = list(workers.map(survey, read_chunks([files[:2] for files in texts])))
+    for number, files in enumerate(texts):
+        if clean.check_alignment and number not in step.noisy:
+            _check_alignment(files[0].parent, [one for one in found if one.text == number])
+    keys = np.concatenate([one.keys for one in found], 1)
+    scripts = np.concatenate([one.scripts for one in found], 1)
+    del found
 
     verdicts = np.zeros(keys.shape[1], np.uint8)
     _drop(verdicts, Verdict.EMPTY, (keys == EMPTY).any(0))
@@ -82,7 +98,21 @@ def _among(keys: Keys, files: Iterable[Path]) -> Mask:
     return others[others.searchsorted(keys) % len(others)] == keys
 
 
-def _survey(allowed: list[int] | None, chunk: Chunk) -> tuple[Keys, Scripts]:
+def _survey(allowed: list[int] | None, chunk: Chunk) -> _Survey:
     columns = chunk.columns()
     scripts = [[] if allowed is None else [main_script(x, allowed) for x in c] for c in columns]
-    return np.stack([keys_of(lines) for lines in columns]), np.array(scripts, np.uint32)
+    lengths = [list(map(len, lines)) for lines in columns]
+    shifted = shifted_blocks(*lengths) if len(columns) == 2 else []
+    keys = np.stack([keys_of(lines) for lines in columns])
+    return _Survey(chunk.text, chunk.rows, keys, np.array(scripts, np.uint32), shifted)
+
+
+def _check_alignment(text: Path, surveys: list[_Survey]) -> None:
+    first, lines = surveys[0].rows.start, surveys[-1].rows.stop - surveys[0].rows.start
+    blocks = [one.rows.start - first + start for one in surveys for start in one.shifted]
+    if is_out_of_step(blocks, lines):
+        raise UserError(
+            f"{names_of(text)}: the two sides are out of step from about line {blocks[0] + 1}: "
+            "their lengths match a neighbour's, not their own. Mend the text, or if it is right, "
+            "set data.clean.check_alignment to false."
+        )

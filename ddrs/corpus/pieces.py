@@ -1,8 +1,11 @@
-"""SentencePiece, with text left as it is and bytes for the characters that it has no piece for."""
+"""SentencePiece, of text that is only composed (NFC). Bytes spell what has no piece."""
 
 import io
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
@@ -13,6 +16,8 @@ from ddrs.errors import UserError
 
 MODEL = "sentencepiece.model"
 MOST_BYTES = 40_000_000  # to learn from, spread over the corpus; each takes about 25 of memory
+MOST_COUNTED = 100_000  # lines
+FIXED_PIECES = 256 + len(SPECIALS)
 CONTROLS = re.compile(r"[\x00-\x1f]")  # are left to the bytes
 NOT_IN_A_LINE = re.compile(r"[\0\r\n]")
 
@@ -29,9 +34,16 @@ class SentencePieces:
     def learn(cls, lines: Iterable[str], size: int, languages: tuple[str, str]) -> "SentencePieces":
         """A unigram model of `size` pieces, or of fewer if the text does not have so many."""
         model = io.BytesIO()
+        sample = [CONTROLS.sub(" ", _composed(line)) for line in lines]
+        # A large alphabet leaves its rarer characters to the bytes, and room for longer pieces.
+        counts = Counter(chain.from_iterable(sample[:: len(sample) // MOST_COUNTED + 1]))
+        common = [x for x, _ in counts.most_common((size - FIXED_PIECES) * 3 // 4)]
+        if len(common) < len(counts):
+            rare = re.compile(f"[^ {re.escape(''.join(common))}]")
+            sample = [rare.sub(" ", line) for line in sample]
         try:
             SentencePieceTrainer.train(
-                sentence_iterator=(CONTROLS.sub(" ", line) for line in lines),
+                sentence_iterator=iter(sample),
                 model_writer=model,
                 vocab_size=size,
                 hard_vocab_limit=False,
@@ -59,7 +71,7 @@ class SentencePieces:
         save_subwords(folder, "sentencepiece", self.languages, {MODEL: self._model})
 
     def encode(self, source: str) -> list[int]:
-        return [] if source.isspace() else self._processor.encode(source)
+        return [] if source.isspace() else self._processor.encode(_composed(source))
 
     def encode_target(self, target: str) -> list[int]:
         return self.encode(target)
@@ -67,3 +79,7 @@ class SentencePieces:
     def decode(self, target: Iterable[int]) -> str:
         text = self._processor.decode([i for i in target if i >= len(SPECIALS)])
         return NOT_IN_A_LINE.sub(" ", text)  # a model can write any byte
+
+
+def _composed(line: str) -> str:
+    return unicodedata.normalize("NFC", line)

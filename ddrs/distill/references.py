@@ -1,16 +1,16 @@
 """References that exist as files: each sentence's, found by the line that it was read from."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
 from ddrs.corpus import text
+from ddrs.corpus.shifts import is_out_of_step, names_of, shifted_blocks
 from ddrs.corpus.store import NO_LINE, Corpus
 from ddrs.errors import UserError
-from ddrs.files import read_json
 
-SAMPLE, MOST_UNLIKE = 1000, 0.1  # sources, and a share of them
+LONGEST_UNLIKE = 4  # sources in a row: fewer may just be full of unknown tokens
 MARKUP = re.compile(r"&\w+;|&#\d+;|<unk>")
 
 
@@ -27,32 +27,43 @@ def given_lines(file: Path, corpus: Corpus) -> Iterator[str]:
 
 def check_alignment(given: Path, origin: Path, corpus: Corpus) -> None:
     """`given` is a lines step's output, and `origin` the corpus's folder."""
-    count = sum(1 for _ in text.stored_lines(given / text.TARGET))
+    names, wanted = names_of(given), corpus.lines_read
+    lengths = [len(line.strip()) for line in text.stored_lines(given / text.TARGET)]
     has_sources = (given / text.SOURCE).exists()  # a log has, and may lack the last lines
-    names = ", ".join(file["name"] for file in read_json(given / text.SUMMARY)["files"])
-    if count > corpus.lines_read or (count < corpus.lines_read and not has_sources):
+    if any(lengths[wanted:]) or (len(lengths) < wanted and not has_sources):
         raise UserError(
-            f"{names} has {count} translations, but data.train has {corpus.lines_read} pairs. "
+            f"{names} has {len(lengths)} translations, but data.train has {wanted} pairs. "
             "Give one for each pair, before cleaning: the lines that `ddrs corpus` prints."
         )
+    sources = text.stored_lines(origin / text.SOURCE)
     if has_sources:
-        both = zip(
-            given_lines(given / text.SOURCE, corpus),
-            text.stored_lines(origin / text.SOURCE),
-            strict=True,
+        line = _first_unlike(zip(given_lines(given / text.SOURCE, corpus), sources, strict=True))
+    else:
+        parallel = corpus.lines[corpus.lines != NO_LINE].tolist()
+        own = list(map(len, islice(sources, len(parallel))))
+        blocks = shifted_blocks(own, [lengths[line] for line in parallel])
+        line = blocks[0] if is_out_of_step(blocks, len(own)) else None
+    if line is not None:
+        raise UserError(
+            f"{names} is out of step with data.train from about pair {corpus.lines[line] + 1}: "
+            "give the translations of that very text, in its order"
         )
-        alike = [
-            _alike(*pair) for pair in islice(both, 0, None, len(corpus) // SAMPLE + 1) if pair[0]
-        ]
-        if alike.count(False) > MOST_UNLIKE * len(alike):
-            raise UserError(
-                f"{names}: {alike.count(False)} of {len(alike)} sampled S- lines are not the "
-                "sources of data.train with those numbers. Give the text that fairseq translated."
-            )
+
+
+def _first_unlike(pairs: Iterable[tuple[str, str]]) -> int | None:
+    """Where a run of sentences starts that are not those that were translated."""
+    run: list[int] = []
+    compared = 0
+    for number, (logged, source) in enumerate(pairs):
+        if logged:
+            run, compared = [] if _alike(logged, source) else [*run, number], compared + 1
+            if len(run) == LONGEST_UNLIKE:
+                return run[0]
+    return run[0] if run and len(run) == compared else None
 
 
 def _alike(logged: str, source: str) -> bool:
     """Whether they share their letters, however they are cased, tokenised and segmented."""
     one, other = ("".join(filter(str.isalnum, MARKUP.sub("", x).lower())) for x in (logged, source))
     grams = [one[i : i + 5] for i in range(max(1, len(one) - 4))]
-    return sum(gram in other for gram in grams) >= len(grams) / 2
+    return one == other or sum(gram in other for gram in grams) >= len(grams) / 2

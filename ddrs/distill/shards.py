@@ -8,7 +8,7 @@ from pathlib import Path
 from ddrs.corpus import text
 from ddrs.corpus.dictionaries import Dictionaries
 from ddrs.corpus.store import Corpus, sentence_writer, shard_range
-from ddrs.corpus.subwords import SETTINGS, load_subwords
+from ddrs.corpus.subwords import SETTINGS, Subwords, load_subwords
 from ddrs.corpus.symbols import SPECIALS, UNKNOWN
 from ddrs.decode.batching import BATCH_SIZE, Batch, in_sorted_batches, windows
 from ddrs.decode.decoders import load_decoder, load_decoder_engine
@@ -27,6 +27,7 @@ from ddrs.progress import Progress
 log = logging.getLogger(__name__)
 
 SAMPLE, MOST_UNKNOWN = 1000, 0.2  # sources, and a share of their tokens
+MARKS, MOST_MARKED = {"@@ ", "\u2581"}, 0.1  # and a share of the lines
 Translations = Iterator[list[int]]
 
 
@@ -45,7 +46,7 @@ def translate_shard(
     ):
         translations: Iterable[list[int]]
         if isinstance(decoder, Command):
-            translations = map(subwords.encode_target, translate_with(decoder, folder, raw))
+            translations = _of_command(decoder, folder, list(raw), subwords)
         elif step.backend == "fairseq":
             from ddrs.fairseq.teacher import translate
 
@@ -93,6 +94,20 @@ def _of_text(
     for window in windows(lines, BATCH_SIZE):
         for line in translator.translate(window):  # no student should learn to write <unk>
             yield [] if SPECIALS[UNKNOWN] in line else subwords.encode_target(line)
+
+
+def _of_command(
+    command: Command, folder: StepFolder, sources: list[str], subwords: Subwords
+) -> Translations:
+    marked = 0
+    for source, line in zip(sources, translate_with(command, folder, sources), strict=True):
+        marks = {
+            mark for mark in (*MARKS, SPECIALS[UNKNOWN]) if mark in line and mark not in source
+        }
+        marked += bool(marks & MARKS)
+        yield [] if marks else subwords.encode_target(line)
+    if marked > MOST_MARKED * len(sources):
+        raise UserError(f"`{command.command}` writes subword marks: have it take them out")
 
 
 def _check_reading(model: Path, lines: list[str]) -> None:

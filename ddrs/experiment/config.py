@@ -89,6 +89,7 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
 def stored_architecture(document: Document, folder: str, place: Place) -> Architecture:
     path = document.path_to(folder)
     try:
+        (path / "subwords.json").stat()
         return Architecture(**read_json(path / "model.json")["blueprint"]["architecture"])
     except (OSError, KeyError, TypeError, ValueError):
         raise document.error(
@@ -111,7 +112,10 @@ def _top_level(
     for folder in reversed(starts if isinstance(starts, list) else [starts]):
         shape = stored_architecture(document, str(folder), ("init_from",))
         role = "teacher" if shape.kind == "autoregressive" else "student"
-        preset = overlay(preset, {role: {"model": shape.model_dump()}})
+        stored = read_json(document.path_to(str(folder)) / "subwords.json")
+        lowercase = stored.get("normalise", {}).get("lowercase", False)
+        given = {role: {"model": shape.model_dump()}, "data": {"lowercase": lowercase}}
+        preset = overlay(preset, given)
     teacher = overlay(preset, {"teacher": content.get("teacher")})["teacher"]
     if not isinstance(teacher, dict):
         raise document.error(("teacher",), "expected settings of the form `key: value`")
@@ -128,7 +132,7 @@ def _check_starts(document: Document, system: System) -> None:
             problem = f"{folder} has another shape than the teacher and the student: drop `model`"
             raise document.error(place, problem)
     files = [document.path_to(folder) / "subwords.json" for folder in system.init_from]
-    if len({file.read_bytes() for file in files if file.exists()}) > 1:
+    if len({file.read_bytes() for file in files}) > 1:
         raise document.error(place, "these models have different subwords: give one of them")
 
 
@@ -160,4 +164,9 @@ def _system(document: Document, merged: Any, own: Mapping[str, Any], place: Plac
     for key in own.keys() & (Outline.model_fields if place else {"role", "command", "outputs"}):
         problem = f"{'only the top level' if place else 'only a variant'} can set this"
         raise document.error((*place, key), problem)
-    return document.validate(System, merged, place)
+    system = document.validate(System, merged, place)
+    kind = system.data.subwords.kind
+    idle = (*place, "data", "subwords", "merges" if kind == "sentencepiece" else "size")
+    if document.has(idle):
+        raise document.error(idle, f"{kind} does not use this: drop it, or set `kind`")
+    return system

@@ -67,7 +67,9 @@ class Document:
 
     def path_to(self, name: str) -> Path:
         """Paths start at the file's folder."""
-        return (self.path.parent / Path(name).expanduser()).resolve()
+        path = self.path.parent / Path(name).expanduser()
+        # A link keeps its name, by which the reader may know its format.
+        return path.parent.resolve() / path.name if path.is_file() else path.resolve()
 
     def error(self, place: Place, problem: str) -> UserError:
         """An error at `place`, on the line of the nearest key to it that the file has."""

@@ -78,6 +78,22 @@ def test_the_script_of_a_line(usual, line, allowed, foreign):
     assert is_foreign(scripts, codes).tolist() == [False] * 20 + [foreign]
 
 
+def test_a_corpus_that_slips_by_a_line_is_refused_unless_that_is_switched_off(lab):
+    sources, targets = zip(*grammar.generate("train", 500), strict=True)
+    pairs = list(zip(sources, [*targets[:200], *targets[201:], ""], strict=True))
+    with pytest.raises(UserError, match=r"train\.de: .* out of step from about line 201"):
+        lab.run(prepare_step(lab, pairs))
+    assert len(Corpus(lab.run(prepare_step(lab, pairs, clean={"check_alignment": False})))) == 499
+
+
+def test_a_link_keeps_the_name_that_tells_its_format(lab):
+    (lab.path / "3fa9c1").write_text("a b,x y\n")
+    (lab.path / "pairs.csv").symlink_to("3fa9c1")
+    assert stored(lab.run(lab.plan(data={"train": "pairs.csv"}).prepared["parallel"])) == [
+        ("a b", "x y")
+    ]
+
+
 def carved(lab, pairs):
     data = {"train": text(lab, "all", pairs), "valid": None, "test": None, "held_out": 0.1}
     plan = lab.plan(data=data | {"subwords": PIECES})
@@ -163,9 +179,13 @@ def test_segmented_text_keeps_the_segmentation_of_its_codes(lab, codes):
     assert subwords.encode("low@@ er") == subwords.encode("lower")
 
 
-def test_codes_that_are_none_are_refused(lab):
-    (lab.path / "codes").write_text("a b\nnot a merge\n")
-    with pytest.raises(UserError, match="codes, line 2"):
+@pytest.mark.parametrize(
+    ("codes", "message"),
+    [("a b\nnot a merge\n", "codes, line 2"), ("the 9\nof 7\n", "a dictionary")],
+)
+def test_codes_that_are_none_are_refused(lab, codes, message):
+    (lab.path / "codes").write_text(codes)
+    with pytest.raises(UserError, match=message):
         lab.run(prepare_step(lab, [("a", "x")], subwords={"kind": "bpe", "codes": "codes"}))
 
 

@@ -7,9 +7,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ddrs import UserError
 from ddrs.corpus import grammar
-from ddrs.corpus.bpe import BytePairs
+from ddrs.corpus.bpe import BytePairs, Spaces
 from ddrs.corpus.moses import Moses
 from ddrs.corpus.pieces import SentencePieces
 from ddrs.corpus.subwords import load_subwords
@@ -73,7 +72,7 @@ def pieces(tmp_path_factory):
 def test_sentencepiece_gives_any_text_back_as_it_was(pieces, line):
     ids = pieces.encode(line)
     assert min(ids) >= len(SPECIALS)
-    assert pieces.decode([*range(len(SPECIALS)), *ids]) == line
+    assert pieces.decode([*range(len(SPECIALS)), *ids]) == unicodedata.normalize("NFC", line)
 
 
 def test_sentencepiece_writes_no_line_break_and_reads_a_blank_line_as_empty(pieces):
@@ -83,6 +82,16 @@ def test_sentencepiece_writes_no_line_break_and_reads_a_blank_line_as_empty(piec
     assert not set("".join(pieces.symbols)) & set(" \t\r\n")
 
 
-def test_too_few_pieces_for_the_alphabet_is_told():
-    with pytest.raises(UserError, match=r"data\.subwords\.size.*smaller than required"):
-        SentencePieces.learn([chr(0x4E00 + i) * 3 for i in range(500)], 300, ("zh", "en"))
+def test_an_alphabet_that_outnumbers_the_pieces_is_spelt_in_bytes():
+    lines = [chr(0x4E00 + i) * 3 for i in range(500)] + ["你好"] * 9
+    subwords = SentencePieces.learn(lines, 300, ("zh", "en"))
+    assert [subwords.decode(subwords.encode(line)) for line in lines] == lines
+    assert len(subwords.encode("你好")) < 4 < len(subwords.encode(lines[499]))
+
+
+@given(st.lists(st.text(st.characters(codec="utf-8"), min_size=1), min_size=1))
+@example(["<unk>", "\ue000", "</s>", "a@@"])
+def test_tokenised_text_comes_back_as_it_was(words):
+    line = " ".join(" ".join(words).split()).replace("@@ ", "@@x ")  # which would be a mark
+    subwords = BytePairs.learn(Counter(Spaces().tokenise(line)), 9, ("de", "de"), "bpe")
+    assert subwords.decode(subwords.encode(line)) == line

@@ -9,6 +9,7 @@ import yaml
 from safetensors.torch import load_file
 
 from ddrs import Translator, UserError
+from ddrs.corpus import grammar
 from ddrs.corpus.store import Corpus
 from ddrs.corpus.subwords import load_subwords
 
@@ -31,7 +32,10 @@ def merged(lab):
 
 
 def test_files_stay_aligned_through_cleaning_and_no_teacher_is_trained(lab, merged):
-    files = {"llm": ["x x", "y", "b c", "z " * 30, "Bob"], "other": ["", "z", "y y", "z z", "x"]}
+    files = {
+        "llm": ["x x", "y", "b c", "z " * 30, "Bob", ""],
+        "other": ["", "z", "y y", "z z", "x"],
+    }
     found, counts = merged([{"translations": "llm"}, {"translations": "other"}, "human"], files)
     assert found == [
         ["x x", "", "", "Bob"],
@@ -58,7 +62,7 @@ def log(sources):
 
 def test_a_fairseq_log_is_put_in_order_and_checked_against_the_sources(merged):
     assert merged({"translations": "log"}, {"log": log(SOURCES)})[0] == [["x x", "", "z z", ""]]
-    with pytest.raises(UserError, match="S- lines are not the sources"):
+    with pytest.raises(UserError, match=r"out of step with data\.train from about pair 1"):
         merged({"translations": "log"}, {"log": log(["some other text"] * 5)})
 
 
@@ -66,6 +70,16 @@ def test_a_fairseq_log_is_put_in_order_and_checked_against_the_sources(merged):
 def test_a_file_of_another_length_is_refused(merged, count):
     with pytest.raises(UserError, match=rf"mt has {count} translations, but data\.train has 5"):
         merged({"translations": "mt"}, {"mt": ["x"] * count})
+
+
+@pytest.mark.parametrize("form", ["{0}", "S-{1}\t{2}\nH-{1}\t-0.5\t{0}"], ids=["lines", "log"])
+def test_translations_that_slip_by_a_line_are_refused(lab, form):
+    pairs = list(grammar.generate("train", 401))
+    slipped = enumerate(pairs[:300] + pairs[301:])
+    (lab.path / "mt").write_text("\n".join(form.format(y, i, x) for i, (x, y) in slipped))
+    plan = lab.plan(data={"train": {"synthetic": 400}}, references={"translations": "mt"})
+    with pytest.raises(UserError, match=r"mt is out of step .* about pair 30\d"):
+        lab.run(plan.models["ctc"].model)
 
 
 def test_a_command_runs_in_shards_from_the_configs_folder_beside_a_teacher(lab, merged):
@@ -80,6 +94,7 @@ def test_a_command_runs_in_shards_from_the_configs_folder_beside_a_teacher(lab, 
 @pytest.mark.parametrize(
     ("command", "message"),
     [
+        ("sed 's/^/x@@ /'", "writes subword marks"),
         ("head -n 1", "wrote 1 lines for 2"),
         ("(echo no model >&2; exit 3) | cat", "status 3: no model"),
         ("sed 's/.*//'", "no sentence has a reference to learn from: dropped 4 empty"),
@@ -110,3 +125,10 @@ def test_init_from_keeps_the_subwords_and_goes_on_from_the_weights(lab, trained)
 def test_a_model_that_nothing_would_start_from_is_an_error(lab, trained):
     with pytest.raises(UserError, match=r"init_from: .* has another shape"):
         lab.plan(init_from=str(trained["ctc"]))
+
+
+def test_a_model_gives_its_lower_casing_and_cannot_be_the_one_that_the_run_replaces(lab):
+    model = lab.model(lab.plan(data={"lowercase": True}), "teacher-1")
+    assert lab.plan(name="next", init_from=str(model)).settings["data"]["lowercase"]
+    with pytest.raises(UserError, match="this run would replace"):
+        lab.plan(init_from=str(model))

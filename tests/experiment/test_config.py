@@ -59,6 +59,17 @@ def test_teachers_stands_for_every_seed(load):
     assert experiment.variants["teacher-2"].teacher.training.seed == 2
 
 
+def test_one_item_stands_for_a_list(load):
+    data = load("  test: news.tsv\n  clean: {script: Latin, overlap: valid}").system.data
+    assert data.test["test"][0].file.path == "news.tsv"
+    assert (data.clean.script, data.clean.overlap) == (["Latin"], ["valid"])
+
+
+def test_a_language_is_given_by_its_code(load):
+    with pytest.raises(UserError, match="give a language code"):
+        load("", start=START.replace("no", "chinese"))
+
+
 def test_empty_sections_change_nothing(load):
     assert load("  test:\nteacher:\nvariants:\ntables:\n").variants == load("").variants
 
@@ -72,7 +83,10 @@ def test_empty_sections_change_nothing(load):
         ("teacher: {model: {sise: big}}", "did you mean `size`?"),
         ("references: [{teacher: 2}]", "did you mean `teachers`?"),
         ("  test: {news: {sorce: a, target: b}}", "did you mean `source`?"),
-        ("  test: {source: a, target: b}", "name each test set"),
+        ("  test: {valid: a.tsv}", "the validation set's name"),
+        ("  clean: {script: [Latin, Cyrilic]}", "no script is called `Cyrilic`"),
+        ("  subwords: {merges: 80}", "line 7: data.subwords.merges: sentencepiece does not use"),
+        ("  subwords: {kind: bpe, size: 800}", "bpe does not use"),
         ("variants:\n  v:\n    student: {los: sum}", "line 9: variants.v.student.los: unknown"),
         ("tables: [{name: t, variants: [ctc], colums: []}]", "did you mean `columns`?"),
         ("teacher: {training: {dropout: 1.5}}", "dropout: input should be less than 1 (got '1.5')"),

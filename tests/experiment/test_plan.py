@@ -51,7 +51,6 @@ def test_equal_steps_are_one_job(lab):
         ({"teacher": {"label_smoothing": 0}}, {"teacher": 2, "student": 2, "finetune": 1}),
         ({"data": {"subwords": {"merges": 9}}}, {"teacher": 2, "student": 2, "finetune": 1}),
         ({"name": "another"}, {}),
-        ({"data": {"subwords": {"size": 999}}}, {}),
         ({"student": {"shortlist": {"frequent": 9}, "decoding": {"beam": 4}}}, {}),
         ({"teacher": {"shards": 5}}, {}),
         ({"teacher": {"training": {"checkpoints": 3}}}, {}),

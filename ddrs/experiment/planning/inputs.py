@@ -90,6 +90,10 @@ class Inputs:
     def model(self, folder: str, languages: tuple[str, str], key: str) -> str:
         """The step that adopts a model folder, which `references` or `init_from` names."""
         self.architecture(folder, key)
+        own = (self.results / self.experiment.name / "models").resolve()
+        if self.experiment.document.path_to(folder).is_relative_to(own):
+            problem = f"this run would replace {folder}: copy it elsewhere, or change `name`"
+            raise self.error(problem, key)
         path, files = self.folder(folder)
         use: Any = "start" if key == "init_from" else "teacher"
         step = AdoptStep(kind="adopt", path=path, files=files, languages=languages, use=use)

@@ -1,8 +1,20 @@
 """An experiment's text, and how it is prepared."""
 
+import re
+import unicodedata
+from contextlib import suppress
+from functools import cache
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from ddrs.experiment.schema.base import File, Name, Settings, Several, Share, Words
 from ddrs.experiment.schema.reading import Lines, Text
@@ -29,6 +41,29 @@ class Clean(Settings):
     duplicates: bool = False
     script: bool | list[Words] = False  # or the only scripts that are allowed
     overlap: bool | list[Name] = False  # or which of `valid` and the test sets
+    check_alignment: bool = True
+
+    @field_validator("script", "overlap", mode="before")
+    @classmethod
+    def _one_name(cls, value: Any) -> Any:
+        with suppress(ValidationError):
+            return TypeAdapter(bool).validate_python(value)
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("script")
+    @classmethod
+    def _scripts_exist(cls, value: bool | list[str]) -> bool | list[str]:
+        for name in value if isinstance(value, list) else []:
+            if name.lower() != "han" and name.upper() not in _scripts():
+                raise ValueError(f"no script is called `{name}`: write names such as Latin or Han")
+        return value
+
+
+@cache
+def _scripts() -> set[str]:
+    """The first words of the letters' names in Unicode."""
+    letters = filter(str.isalpha, map(chr, range(0x20000)))
+    return {unicodedata.name(letter, "").partition(" ")[0] for letter in letters}
 
 
 class Monolingual(Settings):
@@ -49,12 +84,22 @@ class Data(Settings):
     subwords: Subwords = Subwords()
     clean: Clean = Clean()
 
+    @field_validator("source_language", "target_language")
+    @classmethod
+    def _is_a_code(cls, value: str) -> str:
+        """Tokenisers and scores go by it."""
+        if len(code := re.split("[-_.]", value)[0]) > 3 or code.lower() == "cn":
+            raise ValueError(f"give a language code such as de, zh or pt-BR, not `{value}`")
+        return value
+
     @field_validator("test", mode="before")
     @classmethod
-    def _tests_have_names(cls, value: Any) -> Any:
+    def _a_lone_test_set_needs_no_name(cls, value: Any) -> Any:
         keys = {*Text.model_fields, *File.model_fields} - {"synthetic"}
         if isinstance(value, str | list) or (isinstance(value, dict) and keys & value.keys()):
-            raise ValueError("name each test set: write {NAME: {source: ..., target: ...}}")
+            return {"test": value}
+        if isinstance(value, dict) and "valid" in value:
+            raise ValueError("`valid` is the validation set's name: choose another")
         return value
 
     @model_validator(mode="after")

@@ -25,7 +25,13 @@ def init(
         Files, Option(help="A file with both languages; or twice: the source, then the target.")
     ] = None,
     valid: Annotated[Files, Option(help="Likewise. If not given, it is held out.")] = None,
-    test: Annotated[Files, Option(help="Likewise, and again for each further reference.")] = None,
+    test: Annotated[
+        Files,
+        Option(
+            help="Likewise, and again for each further reference. If not given, "
+            "tables use --valid, or without that a held-out set."
+        ),
+    ] = None,
     preset: Annotated[str | None, Option(help="tiny, small (the default), base or big.")] = None,
 ) -> None:
     """Start a project, from the demo, a recipe or your own files."""

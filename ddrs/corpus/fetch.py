@@ -16,7 +16,7 @@ from urllib.error import HTTPError
 from urllib.parse import quote, unquote, urlsplit
 
 from ddrs.errors import UserError
-from ddrs.files import sha256, size_text
+from ddrs.files import read_json, sha256, size_text, write_json
 from ddrs.jobs.lock import Lock
 
 log = logging.getLogger(__name__)
@@ -37,9 +37,9 @@ def fetch(url: str, checksum: str | None, downloads: Path) -> Path:
     if checksum:
         for path in filter(Path.is_file, [*copies, kept]):
             if _digest(path, checksum) == checksum:
-                return path
+                return path if path == kept else _claim(path, url, downloads, proven=True)
     elif copies:
-        return _by_name(url, copies)
+        return _claim(_by_name(url, copies), url, downloads, proven=False)
     elif kept.is_file():
         return kept
 
@@ -141,6 +141,27 @@ def _by_name(url: str, copies: list[Path]) -> Path:
         )
     log.info("taking %s for %s, by its name alone", best[0], url)
     return best[0]
+
+
+def _claim(path: Path, url: str, downloads: Path, proven: bool) -> Path:
+    """Record which address a local file stands for. Only checksums let it stand for two."""
+    key = hashlib.sha256(os.fsencode(f"{path.resolve()} {path.stat().st_size}")).hexdigest()
+    record = downloads / "local" / f"{key[:12]}.json"
+    with Lock(record.parent).held():
+        if not record.exists():
+            write_json(record, {"format": 1, "path": str(path), "url": url, "proven": proven})
+        first = read_json(record)
+    if first["url"].partition("://")[2] != url.partition("://")[2]:
+        clash = f"{path} has been taken for {first['url']}"
+        if not proven:
+            raise UserError(
+                f"{clash}, so it cannot also be {url}. Put a file for each in folders named as "
+                f"in its address, or give a `sha256`. If the first was wrong, delete {record} "
+                "and the steps that read the file."
+            )
+        if not first["proven"]:
+            log.warning("%s by its name alone, but it has the checksum of %s", clash, url)
+    return path
 
 
 def _offline_copies(name: str) -> Iterator[Path]:

@@ -5,6 +5,8 @@ from contextlib import suppress
 from functools import cache, lru_cache
 
 TAG = re.compile(r"[a-z]{2,3}(?:[-_][a-z]{4})?(?:[-_](?:[a-z]{2}|\d{2,3}))?")
+# As suffixes, these codes of languages more often mean a country or a machine's translation.
+NO_LANGUAGE = {"br", "ch", "ee", "in", "kr", "mt", "se", "ts", "tw"}
 
 
 @lru_cache(1024)
@@ -55,7 +57,50 @@ def named_for(name: str, language: str, other: str) -> bool:
     return not any(closeness(part, other) for part in re.split("[-_]", last)[1:])
 
 
+def mentions(label: str, languages: tuple[str, ...]) -> list[str]:
+    """Those of the languages that a word of a label names, be it inflected, as `Deutscher` is."""
+    words = re.findall(r"[^\W\d_]+", label)
+    stems = [x[:end] for x in words for end in (None, -1, -2) if len(x[:end]) > 3]
+    codes = [code_of(x, languages) for x in stems + (words if "_" in label else [])]
+    return [x for x in languages if any(code and closeness(code, x) for code in codes)]
+
+
 def named_in_order(name: str, first: str, second: str) -> bool:
-    """Whether a file's name holds a pair of languages, as news.de-en.tsv does."""
-    pairs = re.findall(r"(?<![a-z])(?=([a-z]{2,3})[-_]([a-z]{2,3})(?![a-z]))", name)
-    return any(closeness(a, first) and closeness(b, second) and a != b for a, b in pairs)
+    """Whether a file's name holds a pair of languages, as news.de-en.tsv or german_english does."""
+    word = r"([^\W\d_]+)"
+    for pair in re.findall(rf"(?<![^\W\d_])(?={word}(?:[-_ ]to[-_ ]| - |[-_2]){word})", name):
+        a, b = (code_of(x, (first, second)) for x in pair)
+        if a and b and a != b and closeness(a, first) and closeness(b, second):
+            return True
+    return False
+
+
+def _ending(name: str, languages: tuple[str, str]) -> str | None:
+    """The language that ends a name: a.de, train_de.txt, german.txt, but not a.de-en."""
+    last = re.sub(r"\.(txt|sgml?|xml)$", "", name).rpartition(".")[2]
+    parts = [code_of(x, languages) for x in re.split("[-_ ]", last)]
+    if len(parts) > 1 and all(any(x and closeness(x, y) for x in parts) for y in languages):
+        return None
+    for code in (code_of(last, languages), parts[-1]):
+        if code and any(closeness(code, language) for language in languages):
+            return code
+    return parts[0] if len(last) == 2 and last not in NO_LANGUAGE else None
+
+
+def misnamed(names: tuple[str, str], languages: tuple[str, str]) -> list[str | None]:
+    """For a source's file and a target's, the language of its name if that is plainly wrong."""
+    codes = [_ending(name, languages) for name in names]
+    return [
+        code
+        if code and not closeness(code, own) and (all(codes) or closeness(code, other))
+        else None
+        for code, own, other in zip(codes, languages, languages[::-1], strict=True)
+    ]
+
+
+def swapped(names: tuple[str, str], languages: tuple[str, str]) -> bool:
+    codes = [_ending(name, languages) for name in names]
+    return all(
+        code and closeness(code, other) > closeness(code, own)
+        for code, own, other in zip(codes, languages, languages[::-1], strict=True)
+    )

@@ -4,14 +4,15 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 
 from ddrs.corpus.formats import testsets
 from ddrs.corpus.formats.document import SUFFIXES, Document, Sides
 from ddrs.corpus.formats.generated import read_log
 from ddrs.corpus.formats.records import read_records
-from ddrs.corpus.formats.table import read_table
+from ddrs.corpus.formats.table import read_table, starts_with_header
 from ddrs.corpus.formats.tmx import read_tmx
-from ddrs.corpus.languages import named_for
+from ddrs.corpus.languages import misnamed, named_for, swapped
 from ddrs.corpus.read import Row, side_by_side
 from ddrs.corpus.undo import as_raw, divided
 from ddrs.corpus.unpack import Entry, which_member
@@ -23,10 +24,19 @@ log = logging.getLogger(__name__)
 
 def _read_plain(document: Document) -> Iterator[Row]:
     if document.parallel and document.head.strip():
+        if not document.reading.format and starts_with_header(document):
+            document.format = "csv"
+            return read_table(document)
         raise document.one_language()
     if document.reading.columns:
         raise UserError(
             f"{document} is read as plain lines: set `format`, or leave `columns` unset"
+        )
+    tabbed = ["\t" in line.strip() for line in document.head.split("\n") if line.strip()]
+    if not document.reading.format and sum(tabbed) >= max(3, 0.9 * len(tabbed)):
+        raise UserError(
+            f"{document} should hold one language, but nearly every line has a tab. Set `format` "
+            "to tsv and `columns` to the one to read, or `format` to lines if the tabs are text."
         )
     return iter(()) if document.parallel else zip(document.lines())
 
@@ -62,15 +72,23 @@ class Reader:
             rows = self._aligned([entry.only() for entry in entries], languages)
         return as_raw(divided(rows, 1), self.reading, languages, " and ".join(map(str, entries)))
 
-    def lines(self, entry: Entry, language: str | None) -> tuple[bool, Iterator[Row]]:
-        """Text in one language, and whether a source comes first, as it does in a fairseq log."""
+    def lines(
+        self, entry: Entry, language: str | None, translated_from: str | None = None
+    ) -> tuple[bool, Iterator[Row]]:
+        """Text in one language, and whether a source comes first.
+
+        It does in a fairseq log, and in a table with a column for `translated_from`.
+        """
         document = self._open(_member_in(entry, language), {"target": language})
-        sourced = document.format == "fairseq-generate"
-        if sourced:
-            document.sides = {"source": None, "target": language}
+        document.translated_from = translated_from
+        if document.format == "fairseq-generate":
+            document.sides, document.sourced = {"source": None, "target": language}, True
             if columns := self.reading.columns:
                 document.reading = self.reading.model_copy(update={"columns": ["S", *columns]})
-        rows = divided(READERS[document.format](document), sourced)
+        rows = READERS[document.format](document)
+        first = list(islice(rows, 1))
+        sourced = document.sourced
+        rows = divided(chain(first, rows), sourced)
         return sourced, as_raw(rows, self.reading, [language], document)
 
     def _open(self, entry: Entry, sides: Sides, columns: list[str] | None = None) -> Document:
@@ -79,13 +97,19 @@ class Reader:
 
     def _aligned(self, entries: list[Entry], languages: tuple[str, str]) -> Iterator[Row]:
         (source, target), columns = languages, self.reading.columns
-        if named_for(entries[0].name, target, source) and named_for(
-            entries[1].name, source, target
-        ):
+        if swapped((entries[0].name, entries[1].name), languages):
             raise UserError(
                 f"{entries[0]} is given as {source} and {entries[1]} as {target}, "
                 "but their names say the opposite: swap the files or the languages"
             )
+        for other in [] if self.reading.format else entries[1:]:
+            wrong = misnamed((entries[0].name, other.name), languages)
+            for entry, language, named in zip((entries[0], other), languages, wrong, strict=True):
+                if named:
+                    raise UserError(
+                        f"{entry} is given as {language}, but its name says {named}. Mend the "
+                        "files or the languages, or set `format` if the name misleads."
+                    )
         if columns and len(columns) != len(entries) and not len(columns) > len(entries) == 2:
             raise UserError(f"{entries[0]}: with {len(entries)} files, give as many `columns`")
         documents = [self._open(entries[0], {"source": source}, columns[:1])]

@@ -88,7 +88,7 @@ def import_lines(step: LinesStep, folder: StepFolder, output: Path) -> None:
     rows: Iterable[Row]
     if lines.file:
         entry = Entry(inputs.find(lines.file), lines.file.member)
-        sourced, rows = reader.lines(entry, step.language)
+        sourced, rows = reader.lines(entry, step.language, step.source_language)
     else:
         assert lines.synthetic
         pairs = islice(grammar.generate("train", step.start + lines.synthetic), step.start, None)

@@ -50,9 +50,9 @@ class Entry:
 
     @property
     def name(self) -> str:
-        """In lower case, without its folders or a compression's suffix."""
+        """In lower case, without its folders, a download's prefix or a compression's suffix."""
         name = posixpath.basename(self.member or self.path.name)
-        return re.sub(r"\.(gz|bz2|xz)$", "", name.lower())
+        return re.sub(r"^[0-9a-f]{12}-|\.(gz|bz2|xz)$", "", name.lower())
 
     def blocks(self) -> Iterator[bytes]:
         with _explained(self), self.path.open("rb") as file:

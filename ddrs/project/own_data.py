@@ -1,13 +1,17 @@
 """A commented config for a user's own files."""
 
 import math
+import os
+import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import yaml
 
-from ddrs.corpus.languages import named_for
+from ddrs.corpus.languages import swapped
+from ddrs.corpus.unpack import Entry
 from ddrs.errors import UserError
 from ddrs.experiment.config import load_experiment
 
@@ -58,36 +62,47 @@ def own_config(
         [_quoted(_from_project(folder, name)) for name in files[part]]
         for part in ("train", "valid", "test")
     )
-    held_out = "  # With no `{}`, that set is held out of the training text."
+    no_valid = "  # With no `valid`, that set is held out of the training text."
+    no_test = "  # With no `test`, that set is held out of the training text."
+    if valid:
+        no_test = (
+            "  # With `valid` and no `test`, nothing is held out: tables use the validation set."
+        )
     config = TEMPLATE.format(
-        name=_quoted("-".join(languages)),
+        name=_quoted(_name(folder) or "-".join(languages)),
         preset=_quoted(preset),
         source=_quoted(languages[0]),
         target=_quoted(languages[1]),
         train=_text(train, 4),
-        valid=f"  valid:{_text(valid, 4)}" if valid else held_out.format("valid"),
-        test=f"  test:\n    test:{_text(test, 6)}" if test else held_out.format("test"),
+        valid=f"  valid:{_text(valid, 4)}" if valid else no_valid,
+        test=f"  test:\n    test:{_text(test, 6)}" if test else no_test,
     )
     _check(config)
     return config
 
 
+def _name(folder: Path) -> str:
+    name = unicodedata.normalize("NFKD", folder.resolve().name)
+    name = "".join(x for x in name if not unicodedata.combining(x))
+    return re.sub(r"[^A-Za-z0-9._-]+", "-", name)[:80].strip("._-")
+
+
 def _check_order(part: str, names: Sequence[str], languages: tuple[str, str]) -> None:
-    source, target = languages
-    if names[1:] and named_for(names[0], target, source) and named_for(names[1], source, target):
+    if names[1:] and swapped((Entry(Path(names[0])).name, Entry(Path(names[1])).name), languages):
         raise UserError(f"give the source first: --{part} {names[1]} --{part} {names[0]}")
 
 
 def _from_project(folder: Path, name: str) -> str:
-    """A file inside the project is named from there, so that the project can move."""
+    """A file in or near the project is named from there, so that they can move together."""
     if "://" in name:
         return name
     path = Path(name).expanduser()
     if not path.is_file():
         raise UserError(f"{name}: {'this is a folder' if path.is_dir() else 'no such file'}")
     path, folder = path.parent.resolve() / path.name, folder.resolve()
-    short = str(path.relative_to(folder) if path.is_relative_to(folder) else path)
-    return str(path) if short.startswith("~") else short  # which would mean a home folder
+    short = os.path.relpath(path, folder)
+    # A tilde would mean a home folder.
+    return str(path) if short.startswith(("~", "../../../")) else short
 
 
 def _quoted(text: str) -> str:

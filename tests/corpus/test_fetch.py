@@ -89,3 +89,16 @@ def test_without_a_checksum_ddrs_data_goes_by_name_and_folders(site, tmp_path, m
     with pytest.raises(UserError, match="differ, and each could be"):
         fetch(f"{site.url}/15/dev.tgz", None, tmp_path)
     assert not site.ranges
+
+
+def test_a_local_file_stands_for_one_address(site, tmp_path, monkeypatch):
+    monkeypatch.setenv("DDRS_DATA", str(tmp_path))
+    (lone := tmp_path / "de-en.txt.zip").write_bytes(CONTENT)
+    books, news = (f"{site.url}/{name}/de-en.txt.zip" for name in ("Books", "News"))
+    assert fetch(books, None, tmp_path) == fetch(books, None, tmp_path) == lone
+    with pytest.raises(UserError, match=r"taken for .*Books.* cannot also be .*News"):
+        fetch(news, None, tmp_path)
+    (tmp_path / "News").mkdir()
+    (tmp_path / "News" / lone.name).write_text("news")
+    assert fetch(news, None, tmp_path).read_text() == "news"
+    assert not site.ranges

@@ -72,6 +72,22 @@ SAME = {
     "opus.zip": zipped(
         {"README": "", "a.de-en.de": GERMAN, "a.de-en.en": ENGLISH, "a.de-en.xml": ""}
     ),
+    "header.txt": table([("de", "en"), *(pair[::-1] for pair in PAIRS)]),
+    "tagged.tsv": each("eng\tdeu\t{0}\t{1}"),
+    "tagged back.tsv": each("deu\teng\t{1}\t{0}"),
+    "both ways.tsv": each("de\ten\t{1}\t{0}").replace(
+        "de\ten\tSchön.\tNice.", "en\tde\tNice.\tSchön."
+    ),
+    "tagged.jsonl": records(lambda a, b: {"tgt_lang": "en", "src_lang": "de", "src": b, "tgt": a}),
+    "versions.tsv": f"German version\tEnglish version\n{TURNED}",
+    "edited.tsv": "en\tmt\tref\n" + each("{0}\tSo {1}\t{1}"),
+    "trailing.csv": "en,de\n" + table((*pair, "") for pair in PAIRS),
+    "stray tab.tsv": TSV.replace("Tom!", "Tom!\t"),
+    "pushed.tsv": "en\tde\tnote\n" + each("{0}\t{1}\t") + "1.\tOpen it.\tMach auf.\t\n",
+    "deu.txt": TSV,
+    "train.tags.tsv": TSV,
+    "english-german.zip": zipped({"corpus.tsv": TSV}),
+    "deu-eng.zip": zipped({"deu.txt": TSV}),
     "anki.zip": zipped({"deu.txt": TSV, "_about.txt": "About"}),
     "folder.tgz": tarred({"a/de.txt": GERMAN, "a/en.txt": ENGLISH, "a/fr.txt": "Non"}),
 }
@@ -94,6 +110,34 @@ UNCLEAR = {  # the content, the message, and the settings that it asks for
     "named.tsv": ("key\tq\ta\n" + each("{n}\t{0}\t{1}"), "looks like", {"columns": ["2", "3"]}),
     "twice.tsv": ("en\tde\tde_2\n" + each("{0}\t{1}\tx"), "unclear", {"columns": ["en", "de"]}),
     "news.de-en.tsv": (TURNED, "its name puts de first", {"columns": ["2", "1"]}),
+    "Sentence pairs in German-English - 2024.tsv": (TURNED, "puts de first", {"columns": "2,1"}),
+    "german_to_english.tsv": (TURNED, "puts de first", {"columns": "2, 1"}),
+    "de-en.zip": (zipped({"corpus.tsv": TURNED}), "puts de first", {"columns": "2,1"}),
+    "origin.tsv": (
+        "text\ttranslation\tsource\n" + each("{0}\t{1}\twikipedia"),
+        "column source holds no sentences",
+        {"columns": "text,translation"},
+    ),
+    "address.jsonl": (
+        records(lambda a, b: {"sentence": a, "german": b, "source": f"http://a.org/{len(b)}"}),
+        "column source holds no sentences",
+        {"columns": "sentence,german"},
+    ),
+    "third.tsv": (
+        "en\tfr\treference\n" + each("{0}\t{1}\tBook {n}"),
+        "unclear which of en, fr, reference",
+        {"columns": "en,fr"},
+    ),
+    "inflected.tsv": (
+        f"Deutscher Satz\tEnglischer Satz\n{TURNED}",
+        "looks like",
+        {"columns": "2,1"},
+    ),
+    "french.tsv": (
+        each("eng\tfra\t{0}\t{1}"),
+        "line 1: this row is eng to fra",
+        {"columns": "3,4"},
+    ),
     "commas.txt": (table(PAIRS), "seems to hold one language", {"format": "csv"}),
     "keys.jsonl": (records(lambda a, b: {"b": b, "a": a}), "unclear", {"columns": ["a", "b"]}),
     "two.zip": (TWO_TABLES, "holds a.tsv, b.tsv. Set `member`", {"member": "a.*"}),
@@ -119,6 +163,7 @@ OUTSIDE = '<!DOCTYPE tmx [<!ENTITY b SYSTEM "other.txt">]>'
 BROKEN = {
     "open.csv": ('en,de\na,b\n"c,d\ne,f\n', "line 3: a quoted cell does not end"),
     "unquoted.csv": ("en,de\na,b\nHi, Tom,Hallo\n", "line 3: 3 cells, where the table has 2"),
+    "pushed.csv": ("en,de,note\na,b,\nYes, sir.,Jawohl.,\n", "line 3: 4 cells, where the table"),
     "prose.csv": ("Hi, Tom.\nYes, sir.\nNo.\n", "seems to hold one language"),
     "prose.txt": ("A\ttab.\nYes.\nNo.\n", "seems to hold one language"),
     "both.csv": ("a,b;c\nd;e,f\n", "sep=;"),
@@ -183,6 +228,41 @@ def test_the_other_direction_is_read_from_the_same_files(tmp_path):
         assert pairs(tmp_path, {name: SAME[name]}, ("de", "en")) == [(b, a) for a, b in PAIRS]
     with pytest.raises(UserError, match="their names say the opposite"):
         pairs(tmp_path, {"a.de": GERMAN, "a.en": ENGLISH})
+
+
+@pytest.mark.parametrize("name", ["deu.txt", "0123456789ab-deu.txt"])
+def test_a_files_own_name_never_turns_it_round(tmp_path, name):
+    with pytest.raises(UserError, match=r"put en first\. Set `columns`"):
+        pairs(tmp_path, {name: TSV}, ("de", "en"))
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "language", "message"),
+    [
+        ("train_de.txt", "train_en.txt", "de", "the opposite"),
+        ("german.txt", "english.txt", "de", "the opposite"),
+        ("x.de", "x.en", "fr", "given as en, but its name says de"),
+        ("x.en", "x.de", "fr", "given as fr, but its name says de"),
+    ],
+)
+def test_files_named_for_other_languages_are_refused(tmp_path, source, target, language, message):
+    with pytest.raises(UserError, match=message):
+        pairs(tmp_path, {source: ENGLISH, target: GERMAN}, ("en", language))
+
+
+@pytest.mark.parametrize(
+    "names", ["a.src a.mt", "a.en a.tok", "src.de-en ref.de-en", "dev_en.txt a.de_AT", "a.in a.out"]
+)
+def test_ordinary_names_are_not_refused(tmp_path, names):
+    assert pairs(tmp_path, dict(zip(names.split(), [ENGLISH, GERMAN], strict=True))) == PAIRS
+
+
+@pytest.mark.parametrize(
+    "first",
+    [("German shepherd", "Deutscher Schäferhund"), ("English or German", "Deutsch oder Englisch")],
+)
+def test_a_pair_about_languages_is_no_header(tmp_path, first):
+    assert pairs(tmp_path, {"a.tsv": "\t".join(first) + f"\n{TSV}"}) == [first, *PAIRS]
 
 
 def test_sgml_references_are_matched_by_document(tmp_path):

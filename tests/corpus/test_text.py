@@ -98,6 +98,39 @@ def test_a_missing_translation_keeps_its_place(tmp_path, name, content):
     assert not (output / text.SOURCE).exists()
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("out.csv", "id,de,English\n1,Ja,Yes\n2,,Well\n"),
+        ("out.jsonl", '{"src": "Yes", "hyp": ["Ja"]}\n{"src": "Well"}\n'),
+    ],
+)
+def test_translations_keep_the_sources_that_they_come_with(tmp_path, name, content):
+    path = str(*write(tmp_path, {name: content}))
+    assert rows(tmp_path, path, "de", source_language="en") == [("Yes", "Ja"), ("Well", "")]
+    assert not (imported(tmp_path, path, "de") / text.SOURCE).exists()
+
+
+def test_where_translations_come_from_is_not_their_source(tmp_path):
+    path = str(*write(tmp_path, {"a.csv": "source,de\nweb,Ja\nweb,Nein\nweb,Doch\n"}))
+    assert not (imported(tmp_path, path, "de", source_language="en") / text.SOURCE).exists()
+
+
+def test_pairs_are_not_taken_for_lines(tmp_path):
+    path = str(*write(tmp_path, {"mt.txt": "Yes\tJa\nNo\tNein\nOh\tAch\n"}))
+    with pytest.raises(UserError, match="nearly every line has a tab"):
+        imported(tmp_path, path, "de")
+    column = imported(tmp_path, {"path": path, "format": "tsv", "columns": "2"}, "de")
+    assert targets(column) == [["Ja", "Nein", "Ach"]]
+    assert targets(imported(tmp_path, {"path": path, "format": "lines"}, "de"))[0][0] == "Yes\tJa"
+
+
+@pytest.mark.parametrize("key", ["path", "file"])
+def test_a_member_stands_beside_its_archive(tmp_path, key):
+    path = str(*write(tmp_path, {"a.zip": zipped({"x": "Yes\tJa\n", "y": "No\tNein\n"})}))
+    assert rows(tmp_path, {key: path, "member": "y"}) == [("No", "Nein")]
+
+
 def test_one_download_serves_several_texts(site, tmp_path):
     site.files["all.tgz"] = tarred({f"t/{x}.{y}": f"{x} {y}\n" for x in "ab" for y in ("en", "de")})
     url = f"{site.url}/all.tgz"

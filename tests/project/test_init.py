@@ -70,7 +70,7 @@ def test_any_file_name_and_norwegian_reach_the_config_as_they_are(name):
     assert data.test is None
 
 
-def test_two_files_are_a_source_and_a_target_and_more_are_references(tmp_path):
+def test_two_files_are_a_source_and_a_target_and_more_are_references():
     files = {"train": ["a.en", "a.de"], "valid": ["b.tsv"], "test": ["c.en", "c.1", "c, 2"]}
     touch(*(name for names in files.values() for name in names))
     flags = [f"--{part}={name}" for part, names in files.items() for name in names]
@@ -78,10 +78,23 @@ def test_two_files_are_a_source_and_a_target_and_more_are_references(tmp_path):
     data = data_of("project")
     (train,), (valid,), (test,) = data.train, data.valid, data.test["test"]
     found = [train.source, *train.target, valid.file, test.source, *test.target]
-    assert [Path(x.path) for x in found] == [tmp_path / x for n in files.values() for x in n]
+    assert [x.path for x in found] == [f"../{x}" for n in files.values() for x in n]
     experiment = load_experiment(Path("project/config.yaml"))
     assert experiment.system.teacher.model.width == 512
-    assert make_plan(experiment, Path("project/results"))[0].name == "en-de"
+    assert make_plan(experiment, Path("project/results"))[0].name == "project"
+
+
+@pytest.mark.parametrize(("folder", "name"), [("Zoë's text", "Zoe-s-text"), ("翻訳", "en-de")])
+def test_the_experiment_is_named_after_its_folder(folder, name):
+    touch("a.tsv")
+    run("init", folder, *OWN, "--train", "a.tsv")
+    assert f'name: "{name}"' in Path(folder, "config.yaml").read_text()
+
+
+def test_a_distant_file_is_named_in_full(tmp_path):
+    touch("a.tsv")
+    run("init", "a/b/c", *OWN, "--train", "a.tsv")
+    assert data_of("a/b/c").train[0].file.path == str(tmp_path / "a.tsv")
 
 
 def test_a_tilde_in_a_name_is_not_the_home_folder():

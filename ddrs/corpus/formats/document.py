@@ -30,6 +30,8 @@ SUFFIXES |= {"sgm": "sgml", "sgml": "sgml", "jsonl": "jsonl", "ndjson": "jsonl",
 class Document:
     def __init__(self, entry: Entry, reading: Reading, sides: Sides, skipped: Counter[str]) -> None:
         self.entry, self.reading, self.sides, self._skipped = entry, reading, sides, skipped
+        self.translated_from: str | None = None  # the language of sources to keep, if it has any
+        self.sourced = False  # whether those start its rows: known once the first is read
         self._told: set[str] = set()
         self._rest, self.head = decode(entry.blocks(), entry, reading.encoding), ""
         for piece in self._rest:
@@ -87,7 +89,9 @@ class Document:
         root = re.match(rf"{PROLOGUE}<(\w+)[\s>]", self.head, re.S | re.I)
         if root and root[1].lower() in ROOTS:
             return ROOTS[root[1].lower()]
-        if self.entry.name.startswith("train.tags.") or re.match(r"<url>\S+</url>", self.head):
+        if re.match(r"\s*(<doc [^>]*>\s*)?<url>\S+</url>", self.head) or (
+            self.entry.member and self.entry.name.startswith("train.tags.")
+        ):
             return "ted"
         if re.search(r"^[HD]-\d+\t-?\d+\.\d+\t", self.head, re.M):
             return "fairseq-generate"

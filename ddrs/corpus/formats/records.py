@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from ddrs.corpus.formats import columns
+from ddrs.corpus.formats import columns, direction
 from ddrs.corpus.formats.cells import SAMPLE
 from ddrs.corpus.formats.document import Document, field
 from ddrs.corpus.read import Row
@@ -24,13 +24,21 @@ def read_records(document: Document) -> Iterator[Row]:
     keys = list(dict.fromkeys(key for _, record in head for key in record))
     if not head:
         return
-    chosen = [keys[i] for i in _choose(keys, [record for _, record in head], document)]
+    ends = [key.rpartition(".")[2] for key in keys]
+    sample = [[_sample(record.get(key)) for key in keys] for _, record in head]
+    places = _choose(keys, ends, sample, document)
+    labels = [] if all(map(str.isdigit, keys)) else ends
+    tags = [keys[i] for i in direction.tags(labels, sample, places, document)]
+    if not tags and not labels:
+        places = direction.by_name(places, document)
+    chosen = [keys[i] for i in columns.with_source(places, labels, sample, document)]
+    first_target = "source" in document.sides or document.sourced
     log.info("%s: JSON; reading keys %s", document, listing(chosen))
     for line, record in chain(head, records):
         row = []
         for i, key in enumerate(chosen):
             value = record.get(key)
-            several = isinstance(value, list) and (i > 0 or "source" not in document.sides)
+            several = isinstance(value, list) and i >= first_target
             for item in (value or [""]) if several else [value]:
                 if isinstance(item, list | dict | bool):
                     raise document.fault(line, f"`{key}` is not text. Mend it, or set `columns`.")
@@ -39,18 +47,21 @@ def read_records(document: Document) -> Iterator[Row]:
                         line, f"`{key}` holds half of a \\u pair. Mend or drop it."
                     )
                 row.append(field(item.replace("\0", "")) if item else "")
-        if any(row) or not document.parallel:
+        if any(row) and tags:
+            stated = [_sample(record.get(key)) for key in tags]
+            yield direction.as_tagged(tuple(row), stated, line, document)
+        elif any(row) or not document.parallel:
             yield tuple(row)
         else:
             document.skip("records without text", line)
 
 
-def _choose(keys: list[str], records: list[dict[str, Any]], document: Document) -> list[int]:
-    ends = [key.rpartition(".")[2] for key in keys]
+def _choose(
+    keys: list[str], ends: list[str], rows: list[list[str]], document: Document
+) -> list[int]:
     if names := document.reading.columns:
         short = all(columns.position(name, ends) is not None for name in names)
         return columns.given(ends if short else keys, document)
-    rows = [[_sample(record.get(key)) for key in keys] for record in records]
     labels = columns.without_counters(ends, rows)
     found = columns.recognised(labels, document)
     if all(len(candidates) == 1 for candidates in found):

@@ -1,10 +1,12 @@
 """TSV and CSV: find the header and the columns, and leave out what is no row of the table."""
 
 import logging
+import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from ddrs.corpus.formats import columns
+from ddrs.corpus.formats import columns, direction
 from ddrs.corpus.formats.cells import SAMPLE, TITLE_ROWS, Numbered, read_cells, usual_width
 from ddrs.corpus.formats.document import Document, field
 from ddrs.corpus.read import Row
@@ -33,6 +35,11 @@ def read_table(document: Document) -> Iterator[Row]:
         chosen = columns.given([str(n + 1) for n in range(width)], document)
     else:
         chosen = columns.by_content(sample, width, document)
+    labels = first if is_header else []
+    tags = direction.tags(labels, sample, chosen, document)
+    if not tags and not columns.names_a_side(labels, document):
+        chosen = direction.by_name(chosen, document)
+    chosen = columns.with_source(chosen, labels, sample, document)
     names = listing(first[i] if is_header else str(i + 1) for i in chosen)
     header = f"a header on line {start}" if is_header else "no header"
     log.info("%s: a table with %s; reading columns %s", document, header, names)
@@ -44,19 +51,34 @@ def read_table(document: Document) -> Iterator[Row]:
         head = [row for row in head if row[0] >= start + is_header]
     # Where many rows have further cells and the user has chosen columns, those are no accident.
     loose = separator == "\t" and bool(document.reading.columns) and regular < 0.9 * len(filled)
-    yield from _body(chain(head, rows), chosen, width, separator, loose, document)
+    usual = max(Counter(map(len, sample)).items(), key=lambda x: (x[1], -x[0]), default=(0, 0))[0]
+    for line, cells in _body(chain(head, rows), chosen, width, usual, separator, loose, document):
+        row = tuple([field(cells[i]) for i in chosen]) if cells else ("",) * len(chosen)
+        if document.parallel and not any(row):
+            document.skip("blank rows")
+        elif tags and len(cells) > max(tags):
+            yield direction.as_tagged(row, [cells[i].strip() for i in tags], line, document)
+        else:
+            yield row
+
+
+def starts_with_header(document: Document) -> bool:
+    """Whether the first line names both sides, parted by commas or semicolons."""
+    cells = [x.strip('" ') for x in re.split("[,;]", document.head.partition("\n")[0].strip())]
+    return all(columns.recognised(cells, document))
 
 
 def _first_row(rows: list[Numbered], width: int, document: Document) -> tuple[Numbered, bool]:
     """The row that follows any titles, and whether it is a header."""
     reading = document.reading
     names = [column for column in reading.columns if not column.isdigit()]
+    table = [cells for _, cells in rows]
     if reading.header is not False:
         for line, cells in rows[:TITLE_ROWS]:
             if names:
                 found = all(columns.position(name, cells) is not None for name in names)
             else:
-                fitting = columns.recognised(cells, document)
+                fitting = columns.recognised(columns.without_repeats(cells, table), document)
                 found = all(fitting) and len(set(chain(*fitting))) >= len(fitting)
             if found and (document.parallel or width > 1 or line == rows[0][0]):
                 return (line, cells), True
@@ -73,7 +95,7 @@ def _first_row(rows: list[Numbered], width: int, document: Document) -> tuple[Nu
         for i, cell in enumerate(cells)
         if len(below) > 1 and not columns.is_text([row[i] for row in below])
     )
-    if over_numbers or columns.could_be_header(cells, document):
+    if over_numbers or columns.could_be_header(columns.without_repeats(cells, table), document):
         if reading.columns:
             return first, True
         raise document.fault(
@@ -88,15 +110,20 @@ def _body(
     rows: Iterator[Numbered],
     chosen: list[int],
     width: int,
+    usual: int,
     separator: str,
     loose: bool,
     document: Document,
-) -> Iterator[Row]:
+) -> Iterator[Numbered]:
+    """Each row has all the chosen cells, or none. `usual` is how many cells most rows have."""
     needed, parallel = max(chosen) + 1, document.parallel
     count, uneven, last_cut = 0, 0, -1
     for count, (line, cells) in enumerate(rows, 1):
         if len(cells) != width and "".join(cells).strip():
-            wide = not loose and "".join(cells[width:]).strip()
+            # An empty cell too many may have been pushed out by a separator in the text.
+            stray = separator == "\t" and not "".join(cells[needed:]).strip()
+            padded = stray or (len(cells) <= usual and not "".join(cells[width:]).strip())
+            wide = len(cells) > width and not loose and not padded
             if wide and (separator != "\t" or not parallel):
                 raise document.fault(
                     line,
@@ -110,10 +137,6 @@ def _body(
                     document.skip(UNEVEN, line)
                     continue
                 cells = []
-        row = tuple([field(cells[i]) for i in chosen]) if len(cells) >= needed else ("",)
-        if any(row) or not parallel:
-            yield row
-        else:
-            document.skip("blank rows")
+        yield line, cells if len(cells) >= needed else []
     if parallel and uneven > 3 + count // 10 and not loose:
         raise columns.unsettled(document, f"{uneven:,} of {count:,} rows do not have {width} cells")

@@ -60,8 +60,9 @@ class Variant:
         return {name: self._given(x, "outputs", name) for name, x in self._system.outputs.items()}
 
     def _given(self, lines: Lines, *keys: str) -> Given:
-        pinned, language = self._inputs.text(lines, *keys), self._system.data.target_language
-        return Given(lines=self._add(LinesStep(kind="lines", lines=pinned, language=language)))
+        pinned, (source, target) = self._inputs.text(lines, *keys), self._system.data.languages
+        step = LinesStep(kind="lines", lines=pinned, language=target, source_language=source)
+        return Given(lines=self._add(step))
 
     def _first_teacher(self, subject: Subject) -> Subject:
         found = (one for one in self._system.translations if one.seeds or one.source.model)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from ddrs.experiment.schema.base import File, Settings, Several, Words, one_of
 
@@ -19,6 +19,11 @@ class Reading(Settings):
     segmented: bool | None = None  # whether it has subword marks, which are then taken out
     detokenise: bool = False  # whether to undo Moses's tokens and escapes
 
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _parted_by_commas(cls, value: Any) -> Any:
+        return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
 
 class Lines(Reading):
     """Text in one language: monolingual data, or another system's translations."""
@@ -31,7 +36,14 @@ class Lines(Reading):
     def _from_file(cls, value: Any) -> Any:
         if isinstance(value, dict) and (own := value.keys() & File.model_fields):
             rest = {key: value[key] for key in value.keys() - own}
-            return rest | {"file": {key: value[key] for key in own}}
+            file = value.get("file") or {}
+            if isinstance(file, str):
+                file = {"url" if "://" in file else "path": file}
+            if not isinstance(file, dict) or own & file.keys():
+                raise ValueError("the file is named twice: leave out `file`")
+            if not {"path", "url"} & {*own, *file} and "source" in value:
+                raise ValueError(f"put `{min(own)}` beside the `path` or `url` of each side")
+            return rest | {"file": file | {key: value[key] for key in own}}
         return {"file": value} if isinstance(value, str) else value
 
     @model_validator(mode="after")
@@ -52,6 +64,6 @@ class Text(Lines):
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
         if bool(self.source) != bool(self.target):
-            raise ValueError("give both `source` and `target`, or one `file` that holds both")
+            raise ValueError("give both `source` and `target`, or the `path` of a file with both")
         one_of(self, "file", "source", "sacrebleu", "mtdata", "synthetic")
         return self

@@ -35,6 +35,7 @@ class LinesStep(BaseStep):
     kind: Literal["lines"]
     lines: Lines
     language: str
+    source_language: str | None = None  # of translations, whose sources are kept if they are there
     start: int = 0  # as for a text
 
     @property

@@ -64,8 +64,8 @@ def judge_text(
     if step.held_out and sides[0] == "source":
         _drop(verdicts, Verdict.HELD_OUT, is_held_out(keys[0], step.held_out))
     for side, own in zip(sides, keys, strict=True):
-        files = (f for x in avoid for f in ([x / SOURCE] if side == "source" else target_files(x)))
-        _drop(verdicts, Verdict.OVERLAP, _among(own, files))
+        held = (f for x in avoid for f in ([x / SOURCE] if side == "source" else target_files(x)))
+        _drop(verdicts, Verdict.OVERLAP, _among(own, held))
     for own in scripts if clean.script else []:
         _drop(verdicts, Verdict.WRONG_SCRIPT, is_foreign(own, allowed))
     if clean.duplicates:

@@ -44,6 +44,7 @@ SAME = {
     "utf-16.txt": TSV.replace("\n", "\r\n").encode("utf-16"),
     "decomposed.tsv": unicodedata.normalize("NFD", TSV),
     "titled.tsv": f"My corpus\t\n\t\n{TSV}\n \n\t\n",
+    "joined.tsv": "en\tde\n" + TSV.replace("\n", "\nen\tde\n", 1),
     "codes.tsv": f"DE\ten-US\n{TURNED}",
     "native.tsv": f"# exported today\nDeutsch \tEnglisch\n{TURNED}",
     "roles.tsv": "No.\tTarget text\tSource\n" + each("{n}\t{1}\t{0}"),

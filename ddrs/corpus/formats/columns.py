@@ -144,6 +144,8 @@ def given(labels: Sequence[str], document: Document) -> list[int]:
     for name in columns:
         if (place := position(name, labels)) is None:
             raise unsettled(document, f"`{name}` is not one column among {listing(labels)}")
+        if place in found:
+            raise UserError(f"{document}: `columns` names `{name}` twice")
         found.append(place)
     return found
 

@@ -49,6 +49,7 @@ def read_table(document: Document) -> Iterator[Row]:
             document.skip("title lines", line)
     if is_header or start > filled[0][0]:
         head = [row for row in head if row[0] >= start + is_header]
+    heading = tuple(field(first[i]) for i in chosen) if is_header else None
     # Where many rows have further cells and the user has chosen columns, those are no accident.
     loose = separator == "\t" and bool(document.reading.columns) and regular < 0.9 * len(filled)
     usual = max(Counter(map(len, sample)).items(), key=lambda x: (x[1], -x[0]), default=(0, 0))[0]
@@ -56,6 +57,8 @@ def read_table(document: Document) -> Iterator[Row]:
         row = tuple([field(cells[i]) for i in chosen]) if cells else ("",) * len(chosen)
         if document.parallel and not any(row):
             document.skip("blank rows")
+        elif document.parallel and row == heading:  # of files that were joined
+            document.skip("repeated headers", line)
         elif tags and len(cells) > max(tags):
             yield direction.as_tagged(row, [cells[i].strip() for i in tags], line, document)
         else:

@@ -23,11 +23,11 @@ wmt14-en-de:
         l-max: {valid_compound_split_bleu: 25.31, compound_split_bleu: 26.88}
         lambda-0: {valid_compound_split_bleu: 25.41, compound_split_bleu: 26.99}
         lambda-1of3: {valid_compound_split_bleu: 25.48, compound_split_bleu: 27.13}
-        ddrs-no-rl: {valid_compound_split_bleu: 25.59, compound_split_bleu: 27.18}
+        lambda-2of3: {valid_compound_split_bleu: 25.59, compound_split_bleu: 27.18}
         lambda-1: {valid_compound_split_bleu: 25.45, compound_split_bleu: 27.09}
         reward-random: {valid_compound_split_bleu: 25.63, compound_split_bleu: 27.26}
         reward-average: {valid_compound_split_bleu: 25.79, compound_split_bleu: 27.51}
-        ddrs: {valid_compound_split_bleu: 25.92, compound_split_bleu: 27.60}
+        reward-max: {valid_compound_split_bleu: 25.92, compound_split_bleu: 27.60}
     table-6:
       newstest2014:
         at-ce: {compound_split_bleu: 27.70}
@@ -42,7 +42,7 @@ wmt14-en-de:
       newstest2014:
         hard-moe: {pairwise_bleu: 53.57, reference_bleu: 24.77, valid_compound_split_bleu: 24.51}
         concrete-dropout: {pairwise_bleu: 69.71, reference_bleu: 26.23, valid_compound_split_bleu: 25.35}
-        ddrs: {pairwise_bleu: 59.87, reference_bleu: 26.99, valid_compound_split_bleu: 25.92}
+        seeddiv: {pairwise_bleu: 59.87, reference_bleu: 26.99, valid_compound_split_bleu: 25.92}
     table-8:
       newstest2014:
         ctc: {compound_split_bleu: 26.09}
@@ -166,6 +166,7 @@ wmt14-en-de-big:
 
 wmt21-en-de:
   paper: &helcl Helcl et al. (2022)
+  comet: wmt20-comet-da
   tables:
     helcl-table-1: &sizes  # which the paper rounds to 100,000
       parallel, clean: {nar-large: {raw_size: 3900000, cleaned_size: 3100000}}
@@ -179,7 +180,7 @@ wmt21-en-de:
         nar-small: {bleu: 23.6}
         nar-micro: {bleu: 25.0}
         nar-tiny: {bleu: 20.3}
-    helcl-table-3:  # COMET is wmt20-comet-da
+    helcl-table-3:
       newstest2021:
         ar-large: {comet: 0.4110, bleu: 50.5, bleu_interval: 1.3}
         ar-large-beam: {comet: 0.4053, bleu: 50.8, bleu_interval: 1.3}

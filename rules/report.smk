@@ -19,6 +19,18 @@ rule score:
         RUN_STEP
 
 
+# The words of the training text.
+use rule score as words with:
+    wildcard_constraints:
+        step=named("words"),
+
+
+# The broken words of a translation.
+use rule score as spell with:
+    wildcard_constraints:
+        step=named("spell"),
+
+
 # Reference BLEU and pairwise BLEU of the teachers' translations.
 use rule score as diverge with:
     wildcard_constraints:

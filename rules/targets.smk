@@ -21,8 +21,17 @@ def trained_model(wildcards):
     return outputs([planned(PLAN.models, wildcards.variant).model])
 
 
+@cache
+def warn_once(message):
+    print(f"ddrs: warning: {message}", file=sys.stderr)
+
+
 def measures(wildcards):
-    return outputs(planned(PLAN.tables, wildcards.table).steps)
+    """Snakemake asks before any job starts, and in a dry run: the time to tell of empty cells."""
+    table = planned(PLAN.tables, wildcards.table)
+    for reason in (reason for row in table.rows for reason in row.not_measured.values()):
+        warn_once(f"some cells will not be measured: {reason}")
+    return outputs(table.steps)
 
 
 def table_file(table):

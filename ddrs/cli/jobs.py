@@ -151,6 +151,14 @@ def _run(step: "Step", folder: "StepFolder", output: Path, allocation: Allocatio
             from ddrs.report.measure import score
 
             score(step, folder, output, allocation)
+        case "words":
+            from ddrs.report.spelling import list_words
+
+            list_words(step, folder, output)
+        case "spell":
+            from ddrs.report.spelling import spell
+
+            spell(step, folder, output)
         case "diverge":
             from ddrs.report.measure import diverge
 

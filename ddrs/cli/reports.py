@@ -18,7 +18,7 @@ def gather(
     experiments: Annotated[list[Path], Argument(help="Their folders: results/NAME.")],
     columns: Annotated[
         list[str] | None,
-        Option("--column", help="A column to show, if not the first score. Repeat it for more."),
+        Option("--column", help="A column to show, if not BLEU. Repeat it for more."),
     ] = None,
     output: Annotated[
         Path | None, Option(help="Write OUTPUT.csv, OUTPUT.md and OUTPUT.tex as well.")

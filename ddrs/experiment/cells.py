@@ -18,7 +18,9 @@ from ddrs.experiment.steps.measures import (
     EffortStep,
     PairStep,
     ScoreStep,
+    SpellStep,
     TimeStep,
+    WordsStep,
 )
 from ddrs.experiment.subject import Add, Subject
 
@@ -75,6 +77,10 @@ class Measurer:
         first, *further = (self._scores(cells, wanted, seed, test_set) for seed in seeds)
         cells.sources += first
         cells.repeats = [sources for sources in further if sources != first]
+        if "broken_subwords" in wanted and cells.scores:
+            words = self.add(WordsStep(kind="words", texts=cells.subject.train))
+            step = SpellStep(kind="spell", score=cells.scores[0], text=text, words=words)
+            cells.sources.append(Source(step=self.add(step)))
         if wanted & columns.DIVERSITY:
             self._diversity(cells)
         if wanted & columns.COST:
@@ -126,9 +132,9 @@ class Measurer:
     def _scores(self, cells: Cells, wanted: Set[str], seed: Subject, test_set: str) -> list[Source]:
         sources = []
         if valid := wanted & columns.VALIDATION:
-            if seed.decoder:
+            if origin := seed.decoder or seed.outputs.get("valid"):
                 keys = {column: column.removeprefix("valid_") for column in sorted(valid)}
-                sources.append(Source(step=self._score(cells, seed.decoder, seed.valid), keys=keys))
+                sources.append(Source(step=self._score(cells, origin, seed.valid), keys=keys))
             else:
                 cells.lack(valid, "it has no output for the validation set")
         if not wanted & OF_A_SCORE:

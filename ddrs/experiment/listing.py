@@ -28,13 +28,24 @@ def listed_tables(document: Document, listed: Any, catalogue: Catalogue) -> dict
                 raise document.error(place, problem)
             entry = {"name": entry}
         if isinstance(entry, dict):
-            entry = builtin.get(str(entry.get("name")), {}) | entry
+            entry = _over(builtin.get(str(entry.get("name")), {}), entry)
         table = document.validate(Table, entry, place)
         if table.name in own or table.name in groups:
             raise document.error(place, f"`{table.name}` is listed twice, or is a group's name")
         own[table.name] = place, table
         order.append(table.name)
     return dict(own.get(x) or (("tables", x), Table(name=x, **builtin[x])) for x in order)
+
+
+def _over(builtin: dict[str, Any], entry: dict[str, Any]) -> dict[str, Any]:
+    """Labels are merged, and the built-in baseline goes if its row does."""
+    merged = builtin | entry
+    if isinstance(entry.get("labels"), dict):
+        merged["labels"] = builtin.get("labels", {}) | entry["labels"]
+    lists = [x for x in (merged.get("variants"), merged.get("add")) if isinstance(x, list)]
+    if "baseline" not in entry and not any(merged.get("baseline") in rows for rows in lists):
+        merged["baseline"] = None
+    return merged
 
 
 def all_tables(
@@ -57,4 +68,11 @@ def all_tables(
     for name, table in tables.items():
         rows = [row for v in table.variants for row in (teachers if v == "teachers" else [v])]
         tables[name] = table.model_copy(update={"variants": rows or ["teacher-1"]})
+    for place, table in listed.items():
+        rows = tables[table.name].variants
+        if table.baseline and table.baseline not in rows:
+            problem = f"the baseline `{table.baseline}` is not a row of `{table.name}`"
+            raise document.error(
+                (*place, "baseline"), f"{problem}; {suggest(table.baseline, rows)}"
+            )
     return tables

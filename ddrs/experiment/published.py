@@ -19,9 +19,9 @@ def published(table: Table, variant: str, data: Data, test_set: str) -> dict[str
             for column, value in figures.get(variant, {}).items():
                 if column in table.columns and _is_its(recipe, part, column, data, test_set):
                     cells[f"published_{column}"] = float(value)
-                    cells[f"published_{column}_signature"] = (
-                        f"from {entry['paper']}; not measured here"
-                    )
+                    by = f", by {entry['comet']}" if column == "comet" else ""
+                    note = f"from {entry['paper']}{by}; not measured here"
+                    cells[f"published_{column}_signature"] = note
     return cells
 
 

@@ -15,6 +15,7 @@ class Subject:
     """A variant, with the names of its steps."""
 
     system: System
+    train: list[str]  # the text steps, as they were read
     valid: str
     tests: dict[str, str]
     # What translates. An outside system that is given by its outputs has only `outputs`.

@@ -3,10 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ddrs.errors import UserError
 from ddrs.experiment import scenarios
 from ddrs.experiment.cells import Cells, Measurer, role_of
-from ddrs.experiment.document import suggest
 from ddrs.experiment.published import published
 from ddrs.experiment.results import PlannedTable, Row, Source
 from ddrs.experiment.schema.tables import (
@@ -36,12 +34,8 @@ def plan_tables(
 ) -> dict[str, PlannedTable]:
     """`subject` gives a variant with its student's seeds raised by a number."""
     measurer = Measurer(add, pin_folder(outline.comet) if outline.comet else None)
-    # A built-in table's baseline may be left out of its rows, by a config that gives others.
-    planned, known = {}, {x for table in experiment_tables.values() for x in table.variants}
+    planned = {}
     for name, table in experiment_tables.items():
-        if table.baseline and table.baseline not in known:
-            advice = suggest(table.baseline, table.variants)
-            raise UserError(f"the baseline `{table.baseline}` is not a row of `{name}`; {advice}")
         repeated = (SCORES | PAIRED) & set(table.columns) and not table.scenarios
         seeds = (table.seeds or outline.seeds) if repeated else 1
         subjects = {x: [subject(x, repeat) for repeat in range(seeds)] for x in table.variants}
@@ -90,7 +84,7 @@ def _variant_rows(
         for variant, own in seeds.items()
         for name, text in _test_sets(table, own[0]).items()
     }
-    baseline = table.baseline if table.baseline in seeds else table.variants[0]
+    baseline = table.baseline or table.variants[0]
     if PAIRED & set(table.columns):
         for name in dict.fromkeys(name for _, name in cells):
             peers = {variant: one for (variant, other), one in cells.items() if other == name}

@@ -22,31 +22,15 @@ Found = Callable[[str], Counter[str]]
 
 
 def count_faults(
-    sources: Lines,
-    hypotheses: Lines,
-    references: Sequence[Lines],
-    known_words: Container[str] | None = None,
+    sources: Lines, hypotheses: Lines, references: Sequence[Lines]
 ) -> dict[str, float | str]:
-    """`known_words` are those of the training text, as `words` finds them."""
-    check_aligned(hypotheses, references, sources)
-    rows = [list(map(_fold, row)) for row in zip(sources, hypotheses, *references, strict=True)]
-    seen = {word for source, _, *rest in rows for line in (source, *rest) for word in words(line)}
-
-    def known(word: str) -> bool:
-        return word in seen or (known_words is not None and word in known_words)
-
-    written = (word for row in rows for word in words(_MARKS.sub(" ", row[1])))
-    unknown = sum(not _is_sound(word, known) for word in written)
-    texts = "the test set" if known_words is None else "the test set or the training text"
+    """Those that the test set alone shows."""
+    rows = _rows(sources, hypotheses, references)
     kept = "of the source that a reference keeps and the output does not"
     scores = {
         "repeated_tokens": Score(
             _added(_repeats, rows),
             "tokens equal to the one before, beyond those of the source or a reference",
-        ),
-        "broken_subwords": Score(
-            unknown + _added(lambda line: Counter(_MARKS.findall(line)), rows),
-            f"stray subword marks, and words that are not in {texts}, whole or as two words",
         ),
         "lost_numbers": Score(_lost(_numbers, rows), f"numbers {kept}, in any notation"),
         "lost_urls": Score(_lost(lambda line: Counter(_URL.findall(line)), rows), f"URLs {kept}"),
@@ -57,9 +41,29 @@ def count_faults(
     return {key: x for name, score in scores.items() for key, x in score.fields(name).items()}
 
 
+def broken_subwords(
+    sources: Lines, hypotheses: Lines, references: Sequence[Lines], known_words: Container[str]
+) -> Score:
+    """`known_words` are those of the training text, as `words` finds them."""
+    rows = _rows(sources, hypotheses, references)
+    seen = {word for source, _, *rest in rows for line in (source, *rest) for word in words(line)}
+    written = (word for row in rows for word in words(_MARKS.sub(" ", row[1])))
+    unknown = sum(not _is_sound(word, lambda x: x in seen or x in known_words) for word in written)
+    return Score(
+        unknown + _added(lambda line: Counter(_MARKS.findall(line)), rows),
+        "stray subword marks, and words that are not in the test set or the training text, "
+        "whole or as two words",
+    )
+
+
 def words(line: str) -> list[str]:
     """Runs of letters, in lower case. Scripts that are written without spaces have none."""
     return [token for token in _tokens(_fold(line)) if _kind(token[0]) == "letter"]
+
+
+def _rows(sources: Lines, hypotheses: Lines, references: Sequence[Lines]) -> list[list[str]]:
+    check_aligned(hypotheses, references, sources)
+    return [list(map(_fold, row)) for row in zip(sources, hypotheses, *references, strict=True)]
 
 
 def _fold(line: str) -> str:

@@ -63,6 +63,10 @@ def lacking_comet(model: str) -> str | None:
             f"COMET needs {COMET_COMMAND}: make the environment envs/comet.yaml, "
             "and put its bin folder at the end of PATH"
         )
+    return lacking_comet_model(model)
+
+
+def lacking_comet_model(model: str) -> str | None:
     if missing := _lacking_files("COMET", model, [("hparams.yaml",), (COMET_CHECKPOINT,)]):
         return missing
     # A checkpoint has its encoder's weights, but only the name of its shape and tokeniser.

@@ -14,7 +14,7 @@ Block = tuple[str, str, str]  # a language pair, an experiment and a test set
 
 
 def gather(name: str, experiments: list[Path], wanted: list[str]) -> MeasuredTable:
-    """Without `wanted` columns: the first score, and every column that has published figures."""
+    """Without `wanted` columns: BLEU or the first measured score, and any that is published."""
     tables, blocks = [], dict[Block, list[Cells]]()
     for folder in dict.fromkeys(experiments):
         plan, table = _measured(name, folder)
@@ -26,7 +26,9 @@ def gather(name: str, experiments: list[Path], wanted: list[str]) -> MeasuredTab
     for column in set(wanted) - set(known):
         raise UserError(f"`{name}` has no column `{column}`; {suggest(column, known)}")
     if not wanted:
-        first = next((column for column in known if column in SCORES), known[0])
+        filled = {column for table in tables for row in table.rows for column in row}
+        scores = [x for x in ["bleu", *known] if x in known and x in SCORES & filled]
+        first = [*scores, *known][0]
         wanted = [x for x in known if x == first or (x in SCORES and PUBLISHED + x in known)]
 
     rows: dict[str, Cells] = {}

@@ -16,7 +16,8 @@ def add_speedups(rows: list[Row]) -> None:
     timed = [row for row in rows if "seconds" in row]
     for row in timed:
         peers = [other for other in timed if _setting(other) == _setting(row)]
-        if first := next((peer for peer in peers if peer["batch_size"] == 1), None):
+        first = next((peer for peer in peers if peer["batch_size"] == 1), None)
+        if first and _compares(row, [first], "speedup"):
             row["speedup"] = first["seconds"] / row["seconds"]
             beam = f"beam {first['beam']} and " if "beam" in first else ""
             row["speedup_signature"] = (
@@ -24,10 +25,19 @@ def add_speedups(rows: list[Row]) -> None:
                 "on the same hardware"
             )
         rivals = [p for p in peers if p.get("autoregressive") and p["scenario"] == row["scenario"]]
-        if best := min(rivals, key=lambda rival: rival["seconds"], default=None):
+        if rivals and _compares(row, rivals, "strongest", "speedup_over_strongest"):
+            best = min(rivals, key=lambda rival: rival["seconds"])
             row["strongest"] = f"{best['system']}, {best['engine']}"
             row["strongest_signature"] = "the fastest autoregressive system in the same scenario"
             row["speedup_over_strongest"] = best["seconds"] / row["seconds"]
+
+
+def _compares(row: Row, others: list[Row], *columns: str) -> bool:
+    """Whether all were timed on the row's hardware. If not, the columns are told why."""
+    if other := next((one for one in others if one["hardware"] != row["hardware"]), None):
+        reason = f"it was timed on {row['hardware']}, but {other['system']} on {other['hardware']}"
+        row["not_measured"] = row.get("not_measured", {}) | dict.fromkeys(columns, reason)
+    return not other
 
 
 def _setting(row: Row) -> tuple[str, str]:

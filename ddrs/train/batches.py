@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import torch
@@ -26,22 +25,38 @@ class Batches:
     def __init__(self, corpus: Corpus, tokens_per_update: int, seed: int) -> None:
         self._corpus, self._seed = corpus, seed
         self._per_update = -(-tokens_per_update // BUCKET_TOKENS)
-        self._longest = np.maximum.reduce([side.lengths for side in corpus.references])
+        # Every process holds these arrays of the whole corpus, so they are as narrow as can be.
+        most = max(side.lengths.max() for side in [corpus.source, *corpus.references])
+        self._longest = np.zeros(len(corpus.source.lengths), np.min_scalar_type(most))
+        for side in corpus.references:
+            np.maximum(self._longest, side.lengths.astype(self._longest.dtype), out=self._longest)
         # Every epoch sorts by source length first, so all have the same borders between buckets.
-        ends = np.sort(corpus.source.lengths).cumsum()
+        ends = np.sort(corpus.source.lengths)
+        ends.cumsum(out=ends)
         count = max(1, round(ends[-1] * self._per_update / tokens_per_update))
         self._borders = np.unique(
             ends.searchsorted(np.arange(count + 1) * ends[-1] // count, "right")
         )
-        self._epoch = lru_cache(maxsize=1)(self._shuffle)
+        self._current: dict[int, tuple[Integers, Integers]] = {}
+
+    def _epoch(self, epoch: int) -> tuple[Integers, Integers]:
+        if epoch not in self._current:
+            self._current.clear()
+            self._current[epoch] = self._shuffle(epoch)
+        return self._current[epoch]
 
     def _shuffle(self, epoch: int) -> tuple[Integers, Integers]:
         """The order of the sentences, and of the buckets that they are cut into."""
         rng = np.random.default_rng([self._seed, epoch])
         source = self._corpus.source.lengths
-        # Reference lengths go up and down in turn, so that neighbours stay alike across a border.
-        zigzag = np.where(source % 2, self._longest, -self._longest)
-        order = np.lexsort((rng.random(len(source)), zigzag, source))
+        lots, start = rng.random(len(source)), 0
+        order = np.empty(len(source), np.min_scalar_type(len(source)))
+        for length in np.flatnonzero(np.bincount(source)):
+            alike = np.flatnonzero(source == length)
+            # Reference lengths go up and down in turn, so neighbours stay alike across a border.
+            zigzag = self._longest[alike].astype(int) * (1 if length % 2 else -1)
+            order[start : start + len(alike)] = alike[np.lexsort((lots[alike], zigzag))]
+            start += len(alike)
         return order, rng.permutation(len(self._borders) - 1)
 
     def buckets(self, update: int) -> list[Integers]:
@@ -49,20 +64,22 @@ class Batches:
         buckets = []
         for number in range((update - 1) * self._per_update, update * self._per_update):
             epoch, position = divmod(number, len(self._borders) - 1)
-            order, shuffled = self._epoch(epoch)
-            bucket = shuffled[position]
-            buckets.append(order[self._borders[bucket] : self._borders[bucket + 1]])
+            buckets.append(self._bucket(epoch, self._epoch(epoch)[1][position]))
         return buckets
+
+    def _bucket(self, epoch: int, index: int) -> Integers:
+        return self._epoch(epoch)[0][self._borders[index] : self._borders[index + 1]].astype(int)
 
     def hardest(self, tokens: int) -> list[Integers]:
         """The buckets with the fullest micro-batch and with the longest sentence."""
         order, _ = self._epoch(0)
-        lengths = np.maximum(self._corpus.source.lengths, self._longest)[order]
-        widths = np.maximum.reduceat(lengths, self._borders[:-1])
+        sources = self._corpus.source.lengths.astype(self._longest.dtype)
+        lengths = np.maximum(sources, self._longest)[order]
+        widths = np.maximum.reduceat(lengths, self._borders[:-1]).astype(int)
         sizes = np.diff(self._borders)
         rows = np.ceil(sizes / np.ceil(sizes / np.maximum(1, tokens // widths)))
         found = dict.fromkeys([(rows * widths).argmax(), widths.argmax()])
-        return [order[self._borders[i] : self._borders[i + 1]] for i in found]
+        return [self._bucket(0, int(i)) for i in found]
 
     def source_tokens(self, sentences: Integers) -> int:
         return int(self._corpus.source.lengths[sentences].sum())
@@ -74,7 +91,7 @@ class Batches:
 
     def micro_batches(self, bucket: Integers, tokens: int, device: torch.device) -> Iterator[Batch]:
         """A bucket in parts of at most so many tokens on either side, padding included."""
-        width = max(self._corpus.source.lengths[bucket].max(), self._longest[bucket].max())
+        width = int(max(self._corpus.source.lengths[bucket].max(), self._longest[bucket].max()))
         for part in np.array_split(bucket, -(-len(bucket) // max(1, tokens // width))):
             source_lengths = self._corpus.source.lengths[part]
             lengths = self._reference_lengths(part)

@@ -7,10 +7,13 @@ from pathlib import Path
 from ddrs.errors import UserError
 from ddrs.experiment.machine import machine_label
 from ddrs.experiment.results import Plan, step_folder
+from ddrs.experiment.steps import Step
 from ddrs.experiment.steps.corpora import PrepareStep
+from ddrs.experiment.steps.measures import CometStep
 from ddrs.experiment.steps.models import TrainStep
 from ddrs.files import size_text
 from ddrs.jobs.allocation import require_gpus
+from ddrs.metrics.needs import lacking_comet_model
 
 LIBRARIES = ["torch", "tensorboard", "numba", "sacrebleu", "sacremoses", "sentencepiece"]
 ENGINES = ["ctranslate2", "onnxruntime"]  # torch stands in for these
@@ -18,7 +21,18 @@ ENGINES = ["ctranslate2", "onnxruntime"]  # torch stands in for these
 
 def check_machine(plan: Plan, results: Path, gpus: int) -> list[str]:
     """What it found, line by line."""
-    return [f"machine: {machine_label()}", *_libraries(), *_gpus(gpus), _disk(plan, results)]
+    folders = (step_folder(results, name) for name in plan.steps)
+    steps = [folder.read() for folder in folders if folder.is_ordered()]
+    _require_comet_models(steps, results)
+    return [f"machine: {machine_label()}", *_libraries(), *_gpus(gpus), _disk(steps, results)]
+
+
+def _require_comet_models(steps: list[Step], results: Path) -> None:
+    """Not the command, which may be in an environment that only COMET's jobs are given."""
+    scored = (step for step in steps if isinstance(step, CometStep))
+    models = {step.model_from(step_folder(results, step.name).path) for step in scored}
+    for missing in filter(None, map(lacking_comet_model, models)):
+        raise UserError(missing)
 
 
 def _libraries() -> list[str]:
@@ -49,9 +63,7 @@ def _gpus(count: int) -> list[str]:
     return lines or ["no GPU: this job was given none"]
 
 
-def _disk(plan: Plan, results: Path) -> str:
-    folders = (step_folder(results, name) for name in plan.steps)
-    steps = [folder.read() for folder in folders if folder.is_ordered()]
+def _disk(steps: list[Step], results: Path) -> str:
     subwords = (x.subwords for x in steps if isinstance(x, PrepareStep))
     sizes = (x for x in subwords if not isinstance(x, str))  # the rest are another step's
     vocabulary = max((x.size if x.kind == "sentencepiece" else x.merges for x in sizes), default=0)

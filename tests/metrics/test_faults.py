@@ -1,7 +1,7 @@
 import pytest
 
 from ddrs import UserError
-from ddrs.metrics.faults import count_faults
+from ddrs.metrics.faults import broken_subwords, count_faults
 
 URL = "https://example.org/a_b?c=d"
 CASES = [  # of a count, source, output, reference and the count's value
@@ -29,15 +29,16 @@ CASES = [  # of a count, source, output, reference and the count's value
 @pytest.mark.parametrize("case", CASES, ids=[f"{x[0]}-{i}" for i, x in enumerate(CASES)])
 def test_faults_are_counted_and_sound_text_is_not(case):
     name, source, output, reference, expected = case
-    found = count_faults([source], [output], [[reference], [""]])
+    texts = [source], [output], [[reference], [""]]
+    found = count_faults(*texts) | broken_subwords(*texts, set()).fields("broken_subwords")
     assert found[name] == expected
     assert found[f"{name}_signature"]
 
 
 def test_a_word_of_the_training_text_is_not_broken():
     texts = ["a dog"], ["ein Köter"], [["ein Hund"]]
-    assert count_faults(*texts)["broken_subwords"] == 1
-    assert count_faults(*texts, known_words={"köter"})["broken_subwords"] == 0
+    assert broken_subwords(*texts, set()).value == 1
+    assert broken_subwords(*texts, {"köter"}).value == 0
 
 
 def test_sources_must_be_aligned():

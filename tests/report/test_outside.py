@@ -91,3 +91,36 @@ def test_experiments_gather_into_a_column_for_each_language_pair(lab, build, cap
     assert "theirs & 100.0 & " in (lab.path / "both.tex").read_text()
     with pytest.raises(UserError, match="has no column `bleu`"):
         gather("t", folders, ["bleu"])
+
+
+def test_a_word_of_the_training_text_is_not_broken_and_only_that_column_needs_it(lab, build):
+    data = {"train": lab.text("train", ["a cur"], ["Ein Köter, bellend"])}
+    plan = outside(lab, ["Der köter sieht", "Wir gehgehen"], ["broken_subwords"], data)
+    assert build(lab, plan, "t")[0][0]["broken_subwords"] == "1"
+    score = plan.tables["t"].rows[0].score
+    assert outside(lab, ["Der köter sieht", "Wir gehgehen"], ["bleu"]).tables["t"].steps == [score]
+
+
+def test_outputs_for_the_validation_set_fill_its_columns_and_gather_prefers_bleu(
+    lab, build, capsys
+):
+    text = lab.text("test", SOURCES, TARGETS)
+    plan = lab.plan(
+        data={"valid": text, "test": {"news": text}},
+        variants={"theirs": {"outputs": {"valid": "test.de", "news": "test.de"}}},
+        tables=[
+            {"name": "t", "variants": ["theirs"], "columns": ["valid_bleu", "bleu"]},
+            {"name": "u", "variants": ["theirs"], "columns": ["comet", "chrf"]},
+        ],
+    )
+    assert float(build(lab, plan, "t")[0][0]["valid_bleu"]) == pytest.approx(100)
+    for table, heading in {"t": "sacreBLEU", "u": "chrF"}.items():
+        gather(table, [lab.results / "micro"])
+        assert f"| en-de {heading} |" in capsys.readouterr().out
+
+
+def test_diversity_ignores_case_where_the_data_does(lab, build):
+    data = {"test": {"news": lab.text("test", SOURCES, SOURCES)}, "lowercase": True}
+    plan = lab.plan(data=data, references=[{"command": "cat"}, {"command": "tr a-z A-Z"}])
+    (row,), _ = build(lab, plan, "diversity")
+    assert [float(row["reference_bleu"]), float(row["pairwise_bleu"])] == pytest.approx([100, 100])

@@ -7,6 +7,9 @@ from ddrs.errors import UserError
 from ddrs.experiment.config import BUILTIN, load_experiment
 from ddrs.experiment.plan import make_plan
 from ddrs.experiment.published import RECIPES
+from ddrs.experiment.published import published as published_cells
+from ddrs.experiment.schema.tables import Table
+from ddrs.train.check import check_machine
 from tests.experiments import Lab
 
 CATALOGUE = yaml.safe_load((BUILTIN / "tables.yaml").read_text())
@@ -70,6 +73,7 @@ def test_seeds_repeat_students_and_share_teachers(lab):
     ("table", "message"),
     [
         ({"baseline": "cct"}, "the baseline `cct` is not a row of `t`"),
+        ({"baseline": "ddrs"}, "line .*the baseline `ddrs` is not a row of `t`"),
         ({"plot": {"x": "bleu", "y": "comet"}}, "two of the table's own columns"),
         ({"columns": ["raw_size", "bleu"]}, "only sizes"),
         ({"add": ["cct"]}, "no variant is called `cct`"),
@@ -78,6 +82,87 @@ def test_seeds_repeat_students_and_share_teachers(lab):
 def test_a_faulty_table_is_refused(lab, table, message):
     with pytest.raises(UserError, match=message):
         lab.plan(tables=[{"name": "t", "variants": ["ctc"], **table}])
+
+
+def planned(lab, **overrides):
+    return make_plan(load_experiment(lab.config(**overrides)), lab.results)
+
+
+def test_an_entry_keeps_the_built_in_labels_and_may_drop_the_baselines_row(lab):
+    entry = {"name": "table-2", "variants": ["ddrs", "l-max"], "labels": {"l-max": "Mine"}}
+    ddrs, mine = planned(lab, tables=[entry])[0].tables["table-2"].rows
+    assert (ddrs.label, mine.label, mine.facts["baseline"]) == ("DDRS", "Mine", "DDRS")
+
+
+def test_rows_that_name_a_setting_keep_it_and_by_default_share_ddrss_steps(lab):
+    usual = planned(lab, references={"teachers": 3})[0].models
+    assert usual["lambda-2of3"] == usual["ddrs-no-rl"]
+    assert usual["reward-max"] == usual["seeddiv"] == usual["ddrs"]
+    changes = {"student": {"first_stage": "1/3"}, "finetune": {"objective": "none"}}
+    plan, _ = planned(lab, references={"teachers": 3}, **changes)
+    assert all(plan.models[x] == usual[x] for x in plan.tables["table-5"].models)
+    plan, _ = planned(lab, references={"teachers": 5})
+    rows = plan.tables["figure-2"].rows + plan.tables["table-7"].rows
+    assert {row.facts["references"] for row in rows} == {3}
+
+
+def test_comet_counts_by_its_checkpoint_which_the_check_job_looks_for(lab):
+    checkpoint = lab.path / "judge/checkpoints/model.ckpt"
+    checkpoint.parent.mkdir(parents=True)
+    names = []
+    for content in ("one", "another"):
+        checkpoint.write_text(content)
+        plan, steps = planned(lab, comet="judge")
+        names.append(next(name for name in steps if name.startswith("comet")))
+    assert names[0] != names[1]
+    lab.step(names[1]).write(steps[names[1]])
+    with pytest.raises(UserError, match=r"COMET needs hparams\.yaml"):
+        check_machine(plan, lab.results, gpus=0)
+
+
+def test_a_finished_row_no_longer_needs_its_rewards_model(lab, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", str(lab.path))
+    plan, steps = planned(lab)
+    assert "ctc-rl-bleurt" not in plan.models
+    (name,) = (x for x in steps if x.startswith("finetune") and "bleurt" in repr(steps[x]))
+    lab.step(name).output.mkdir(parents=True)
+    assert planned(lab)[0].models["ctc-rl-bleurt"].model == name
+
+
+def test_fairseq_trains_and_decodes_only_plain_teachers(lab):
+    _, steps = planned(lab, teacher={"backend": "fairseq"})
+    for step in steps.values():
+        if step.kind == "train" and step.role == "teacher":
+            shape = step.model
+            changed = shape.right_to_left or shape.experts > 1 or shape.concrete_dropout
+            assert step.backend == ("ddrs" if changed else "fairseq")
+        elif step.kind == "translate" and step.backend == "fairseq":
+            assert steps[step.decoder.model].backend == "fairseq"
+
+
+@pytest.mark.parametrize(
+    ("student", "message"),
+    [
+        ({"loss": "own.py:Tempred"}, "defines no class Tempred; did you mean `Tempered`"),
+        ({"model": {"decoder_input": "bad.py:Slots"}}, r"bad\.py, line 2: expected ':'"),
+        ({"loss": "own.py:Tempered", "glancing": True}, "glancing: only a CTC student with"),
+        ({"model": {"kind": "vanilla"}, "glancing": True}, "glancing: only a CTC student with"),
+        ({"model": {"kind": "vanilla"}, "loss": "own.py:Tempered"}, "trains only a CTC student"),
+    ],
+)
+def test_a_student_that_could_not_train_as_it_is_set_is_refused(lab, student, message):
+    (lab.path / "own.py").write_text("class Tempered: ...")
+    (lab.path / "bad.py").write_text("\nclass Slots\n")
+    with pytest.raises(UserError, match=message):
+        planned(lab, student=student, finetune={"objective": "none"})
+
+
+@pytest.mark.parametrize("student", [{"loss": "own.py:Tempered"}, {"glancing": True}])
+def test_built_in_students_of_other_kinds_do_without_what_is_for_ctc(lab, plan, student):
+    (lab.path / "own.py").write_text("from elsewhere import Loss as Tempered")
+    models = planned(lab, student=student)[0].models
+    assert models["ddrs"] != plan.models["ddrs"]
+    assert all(models[x] == plan.models[x] for x in ("vanilla", "at-fast", "at-ensemble"))
 
 
 def published(recipe, tmp_path, **overrides):
@@ -119,3 +204,10 @@ def test_other_data_has_no_published_figures(tmp_path):
     assert not published("wmt14-de-en", tmp_path, data={"test": {"newstest2014": other}})
     left = published("wmt14-en-de", tmp_path, data={"valid": other})
     assert left and not [key for key in left if "valid" in key[1] + key[3]]
+
+
+def test_a_published_comet_names_its_model():
+    data = load_experiment(RECIPES / "wmt21-en-de.yaml").system.data
+    table = Table(name="helcl-table-3", variants=["ar-large"], columns=["comet"])
+    cells = published_cells(table, "ar-large", data, "newstest2021")
+    assert "by wmt20-comet-da" in cells["published_comet_signature"]

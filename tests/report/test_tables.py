@@ -141,24 +141,31 @@ def test_a_speed_table_has_the_papers_baseline_and_each_variants_fastest_engine(
     assert figures == {f"t-{x}.{y}": kinds[y] for x in ("frontier", "batch-size") for y in kinds}
 
 
-def test_each_speed_up_is_over_its_own_baseline():
-    def row(system, scenario, seconds):
-        facts = {"engine": "e", "beam": 1, "test_set": "t", "autoregressive": system != "ctc"}
-        size = 1 if "latency" in scenario else 64
-        return facts | {
-            "system": system,
-            "scenario": scenario,
-            "seconds": seconds,
-            "batch_size": size,
-        }
+def timed(system, scenario, seconds, hardware="V100"):
+    row = {"engine": "e", "beam": 1, "test_set": "t", "autoregressive": system != "ctc"}
+    row |= {"system": system, "scenario": scenario, "seconds": seconds, "hardware": hardware}
+    return row | {"batch_size": 1 if "latency" in scenario else 64}
 
+
+def test_a_speed_up_over_other_hardware_is_not_measured():
+    add_speedups(
+        [timed("teacher", "gpu-latency", 20), ctc := timed("ctc", "gpu-latency", 1, "H100")]
+    )
+    columns = ["speedup", "strongest", "speedup_over_strongest"]
+    assert not ctc.keys() & columns
+    assert ctc["not_measured"] == dict.fromkeys(
+        columns, "it was timed on H100, but teacher on V100"
+    )
+
+
+def test_each_speed_up_is_over_its_own_baseline():
     rows = [
-        row("teacher", "all-cores-batched", 6),
-        row("small", "all-cores-batched", 2),
-        row("ctc", "all-cores-batched", 4),
-        row("teacher", "gpu-latency", 10),
-        row("teacher", "all-cores-latency", 60),
-        row("ctc", "all-cores-latency", 5),
+        timed("teacher", "all-cores-batched", 6),
+        timed("small", "all-cores-batched", 2),
+        timed("ctc", "all-cores-batched", 4),
+        timed("teacher", "gpu-latency", 10),
+        timed("teacher", "all-cores-latency", 60),
+        timed("ctc", "all-cores-latency", 5),
     ]
     add_speedups(rows)
     assert [x["speedup"] for x in rows] == [10, 30, 15, 1, 1, 12]

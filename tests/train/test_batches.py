@@ -1,3 +1,6 @@
+import tracemalloc
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -68,3 +71,20 @@ def test_no_micro_batch_of_an_epoch_is_fuller_or_longer_than_the_hardest(corpus,
     made = Batches(corpus, int(corpus.source.lengths.sum()) // 10, seed=1)
     epoch = [bucket for update in range(1, 11) for bucket in made.buckets(update)]
     assert extremes(made.hardest(tokens)) == extremes(epoch)
+
+
+@pytest.mark.parametrize("longest", [250, 300])
+def test_the_order_is_that_of_one_sort_and_takes_little_memory(longest):
+    count = 50_000
+    source, *references = np.random.default_rng(0).integers(1, longest, (3, count))
+    sides = [SimpleNamespace(lengths=lengths) for lengths in (source, *references)]
+    tracemalloc.start()
+    made = Batches(SimpleNamespace(source=sides[0], references=sides[1:]), 4096, seed=1)
+    made.hardest(8192)
+    order, _ = made._epoch(1)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 17 * count
+    zigzag = np.maximum(*references) * np.where(source % 2, 1, -1)
+    lots = np.random.default_rng([1, 1]).random(count)
+    assert np.array_equal(order, np.lexsort((lots, zigzag, source)))

@@ -1,5 +1,8 @@
 """Runs at the edges: bad input, and the least that a config can ask for."""
 
+import re
+from collections import Counter
+
 import pytest
 
 from ddrs import Translator
@@ -74,3 +77,17 @@ def test_a_misspelt_target_gets_a_suggestion(lab):
     done = lab.snakemake("results/micro/models/ddr")
     assert done.returncode != 0
     assert done.stdout.strip().endswith("did you mean `ddrs`?")
+
+
+def test_both_papers_plan_on_the_demo_with_one_job_for_each_shared_step(lab, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", str(lab.path))  # which holds no reward's model
+    done = lab.snakemake("paper", "helcl", "--dry-run")
+    assert done.returncode == 0, done.stdout
+    jobs = re.findall(r"^Job \d+: ([a-z][^/\s]*)$", done.stdout, re.MULTILINE)
+    rules = Counter(name.partition("-")[0] for name in jobs)
+    assert len(jobs) == len(set(jobs))
+    # 8 seeds, 3 stopped early, HardMoE, concrete dropout, 4 wide ones and 3 wide from the right
+    assert (rules["prepare"], rules["teacher"], rules["words"]) == (1, 20, 1)
+    warnings = re.findall("ddrs: warning: .* not be measured: (.*)", done.stdout)
+    for reason in ("the reward bleurt needs", "COMET needs a model"):
+        assert sum(warning.startswith(reason) for warning in warnings) == 1

@@ -46,27 +46,29 @@ tables:
     variants: [teacher-1, at-ensemble, ctc, ctc-ensemble, ddrs-no-rl, ddrs, ddrs-beam-lm]
     labels:
       teacher-1: Transformer
-      at-ensemble: Transformer + ensemble distillation
+      at-ensemble: Transformer + ensemble distillation (3 teachers)
       ctc: CTC
-      ctc-ensemble: CTC + ensemble distillation
+      ctc-ensemble: CTC + ensemble distillation (3 teachers)
       ddrs-no-rl: DDRS without RL
       ddrs: DDRS
-      ddrs-beam-lm: DDRS + beam 20 + 4-gram LM
+      ddrs-beam-lm: DDRS + beam 20 + LM
     columns: &with-speed [bleu, bleu_interval, bleu_p, compound_split_bleu, speedup]
     baseline: ctc
   table-3:
     title: "Table 3: stronger teachers"
-    caption: Base and big students of big teachers, half of which write from right to left.
+    caption: >-
+      Students of six wide teachers, half of which write from right to left. Wide is twice the
+      config's width, which makes Transformer-big of Transformer-base.
     variants: [teacher-1, teacher-big, teacher-big-r2l, ddrs-base-of-big, ddrs-base-of-big-beam-lm,
                ddrs-big, ddrs-big-beam-lm]
     labels:
-      teacher-1: Transformer-base
-      teacher-big: Transformer-big (teacher)
-      teacher-big-r2l: R2L Transformer-big (teacher)
-      ddrs-base-of-big: DDRS-base
-      ddrs-base-of-big-beam-lm: DDRS-base + beam 20 + LM
-      ddrs-big: DDRS-big
-      ddrs-big-beam-lm: DDRS-big + beam 20 + LM
+      teacher-1: Transformer
+      teacher-big: Wide Transformer (teacher)
+      teacher-big-r2l: Wide R2L Transformer (teacher)
+      ddrs-base-of-big: DDRS
+      ddrs-base-of-big-beam-lm: DDRS + beam 20 + LM
+      ddrs-big: Wide DDRS
+      ddrs-big-beam-lm: Wide DDRS + beam 20 + LM
     columns: *with-speed
   table-4:
     title: "Table 4: other sizes of corpus"
@@ -80,8 +82,8 @@ tables:
     caption: >-
       Each loss alone; annealing through all three, with a first stage of length λ; and fine-tuning
       on the reward of a random reference, on the average reward and on the maximum.
-    variants: [ctc, l-sum, l-mid, l-max, lambda-0, lambda-1of3, ddrs-no-rl, lambda-1, reward-random,
-               reward-average, ddrs]
+    variants: [ctc, l-sum, l-mid, l-max, lambda-0, lambda-1of3, lambda-2of3, lambda-1, reward-random,
+               reward-average, reward-max]
     labels:
       ctc: CTC
       l-sum: L_sum
@@ -89,11 +91,11 @@ tables:
       l-max: L_max
       lambda-0: λ = 0
       lambda-1of3: λ = 1/3
-      ddrs-no-rl: λ = 2/3
+      lambda-2of3: λ = 2/3
       lambda-1: λ = 1
       reward-random: λ = 2/3, random reward
       reward-average: λ = 2/3, average reward
-      ddrs: λ = 2/3, maximum reward
+      reward-max: λ = 2/3, maximum reward
     columns: [valid_bleu, bleu, bleu_interval, bleu_p, valid_compound_split_bleu, compound_split_bleu]
   table-6:
     title: "Table 6: the losses on an autoregressive model"
@@ -111,11 +113,11 @@ tables:
     columns: *scores
   table-7:
     title: "Table 7: other sources of references"
-    caption: The diversity and quality of the references, and the student that learns from them.
-    variants: [hard-moe, concrete-dropout, ddrs]
-    labels: {hard-moe: HardMoE, concrete-dropout: Concrete dropout, ddrs: SeedDiv}
+    caption: The diversity and quality of three references, and the student that learns from them.
+    variants: [hard-moe, concrete-dropout, seeddiv]
+    labels: {hard-moe: HardMoE, concrete-dropout: Concrete dropout, seeddiv: SeedDiv}
     columns: [pairwise_bleu, reference_bleu, valid_bleu, valid_compound_split_bleu, bleu, bleu_interval, bleu_p]
-    baseline: ddrs
+    baseline: seeddiv
   table-8:
     title: "Table 8: rewards"
     caption: The CTC model of one reference, fine-tuned on each metric.
@@ -147,8 +149,8 @@ tables:
               training_device_hours, total_device_hours, bleu, bleu_interval, bleu_p, compound_split_bleu]
   figure-2:
     title: "Figure 2: quality against diversity"
-    caption: Seven ways to get k translations. Higher and further to the left is better.
-    variants: [beam, diverse-beam, hard-moe, head-sampling, concrete-dropout, seeddiv-es, ddrs]
+    caption: Seven ways to get three translations. Higher and further to the left is better.
+    variants: [beam, diverse-beam, hard-moe, head-sampling, concrete-dropout, seeddiv-es, seeddiv]
     labels:
       beam: Beam search
       diverse-beam: Diverse beam search
@@ -156,7 +158,7 @@ tables:
       head-sampling: Head sampling
       concrete-dropout: Concrete dropout
       seeddiv-es: SeedDiv-ES
-      ddrs: SeedDiv
+      seeddiv: SeedDiv
     columns: [references, pairwise_bleu, reference_bleu]
     plot: {x: pairwise_bleu, y: reference_bleu}
 
@@ -168,14 +170,18 @@ tables:
     columns: [raw_size, cleaned_size, filtered_size]
   helcl-table-2:
     title: "Helcl's Table 2: the size of the student"
-    caption: CTC students with state splitting, distilled from the teachers' ensemble.
+    caption: >-
+      CTC students with state splitting, distilled from the teachers' ensemble. Large is twice as
+      wide as the others, which have the config's width.
     variants: &students [nar-large, nar-base, nar-small, nar-micro, nar-tiny]
     labels: &sizes {nar-large: NAR Large, nar-base: NAR Base, nar-small: NAR Small, nar-micro: NAR Micro,
                     nar-tiny: NAR Tiny}
     columns: [bleu, bleu_interval, bleu_p]
   helcl-table-3:
     title: "Helcl's Table 3: COMET and BLEU"
-    caption: Autoregressive and non-autoregressive models, against all of a test set's references.
+    caption: >-
+      Autoregressive and non-autoregressive models, against all of a test set's references. Large is
+      twice as wide as the others, which have the config's width.
     variants: [ar-large, ar-large-beam, ar-large-ensemble, ar-base, ar-base-beam, ar-student,
                nar-large, nar-base, nar-small, nar-micro, nar-tiny]
     labels:

@@ -37,9 +37,11 @@ l-mid: {student: {loss: mid}, finetune: *no-rl}
 l-max: {student: {loss: max}, finetune: *no-rl}
 lambda-0: {student: {loss: annealed, first_stage: 0}, finetune: *no-rl}
 lambda-1of3: {student: {loss: annealed, first_stage: 1/3}, finetune: *no-rl}
+lambda-2of3: {student: &papers {loss: annealed, first_stage: 2/3}, finetune: *no-rl}
 lambda-1: {student: {loss: annealed, first_stage: 1}, finetune: *no-rl}
-reward-random: {finetune: {reference: random}}
-reward-average: {finetune: {reference: average}}
+reward-random: {student: *papers, finetune: {objective: rl, reference: random}}
+reward-average: {student: *papers, finetune: {objective: rl, reference: average}}
+reward-max: {student: *papers, finetune: {objective: rl, reference: max}}
 
 # Tables 6 and 1.
 at-ce: {<<: *ctc, student: *at}
@@ -54,6 +56,7 @@ diverse-beam: {references: {diverse_beam: 3}}
 hard-moe: {references: {hard_moe: 3}}
 head-sampling: {references: {head_sampling: 3}}
 concrete-dropout: {references: {concrete_dropout: 3}}
+seeddiv: {references: {teachers: 3}}
 seeddiv-es: {references: {teachers: 3, early_stop: true}}
 
 # Table 8.

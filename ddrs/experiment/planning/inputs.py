@@ -1,5 +1,6 @@
 """What a config names outside itself, pinned by checksums and by paths from a step's folder."""
 
+import ast
 import os
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 from ddrs.errors import UserError
 from ddrs.experiment.checksums import Checksums
 from ddrs.experiment.config import Experiment, stored_architecture
+from ddrs.experiment.document import suggest
 from ddrs.experiment.results import step_folder
 from ddrs.experiment.schema.base import File
 from ddrs.experiment.schema.models import PLUGIN, Architecture
@@ -44,6 +46,11 @@ class Inputs:
     def error(self, problem: str, *keys: Key) -> UserError:
         return self.experiment.document.error(self.experiment.place(self.variant, *keys), problem)
 
+    def refuse_if_own(self, problem: str, *keys: Key) -> None:
+        """For a setting that does not fit. A built-in variant that inherits it does without."""
+        if self.variant in ("", *self.experiment.outline.variants):
+            raise self.error(problem, *keys)
+
     def file(self, file: File, *keys: Key) -> File:
         given = file.sha256 and file.sha256.lower()
         if file.path is None:
@@ -68,20 +75,29 @@ class Inputs:
         return text.model_copy(update=pinned)
 
     def plugin(self, setting: str, *keys: Key) -> Plugin | None:
-        match = PLUGIN.fullmatch(setting)
-        return match and Plugin(file=self.file(File(path=match["file"]), *keys), name=match["name"])
+        if not (match := PLUGIN.fullmatch(setting)):
+            return None
+        file, name = self.file(File(path=match["file"]), *keys), match["name"]
+        path = self.experiment.document.path_to(match["file"])
+        try:
+            bound = self.once(("bound", path), lambda: _bound_names(path))
+        except SyntaxError as error:
+            raise self.error(f"{path}, line {error.lineno or 1}: {error.msg}", *keys) from None
+        if not {name, "*"} & set(bound):
+            advice = f"; {suggest(name, bound)}" if bound else ""
+            raise self.error(f"{path} defines no class {name}{advice}", *keys)
+        return Plugin(file=file, name=name)
 
     def command(self, command: str) -> Command:
         directory = self._from_a_step(self.experiment.document.path_to("."))
         return Command(command=command, directory=directory)
 
     def folder(self, name: str) -> tuple[str, dict[str, str]]:
-        """A folder's path and its files' checksums. Any other name stays as it is."""
+        """A metric's model: its path and all its files' checksums. A hub's name stays as it is."""
         path = self.experiment.document.path_to(name)
         if not path.is_dir():
             return name, {}
-        files = sorted(visible_files(path))
-        return self._from_a_step(path), {file.name: self.checksums.of(file) for file in files}
+        return self._pinned(path, _nested_files(path))
 
     def architecture(self, folder: str, *keys: Key) -> Architecture:
         place = self.experiment.place(self.variant, *keys)
@@ -91,13 +107,34 @@ class Inputs:
         """The step that adopts a model folder, which `references` or `init_from` names."""
         self.architecture(folder, key)
         own = (self.results / self.experiment.name / "models").resolve()
-        if self.experiment.document.path_to(folder).is_relative_to(own):
+        if (given := self.experiment.document.path_to(folder)).is_relative_to(own):
             problem = f"this run would replace {folder}: copy it elsewhere, or change `name`"
             raise self.error(problem, key)
-        path, files = self.folder(folder)
+        path, files = self._pinned(given, visible_files(given))
         use: Any = "start" if key == "init_from" else "teacher"
         step = AdoptStep(kind="adopt", path=path, files=files, languages=languages, use=use)
         return self.add(step)
 
+    def _pinned(self, folder: Path, files: list[Path]) -> tuple[str, dict[str, str]]:
+        checksums = {x.relative_to(folder).as_posix(): self.checksums.of(x) for x in sorted(files)}
+        return self._from_a_step(folder), checksums
+
     def _from_a_step(self, path: Path) -> str:
         return os.path.relpath(path, step_folder(self.results, "any").path.resolve())
+
+
+def _nested_files(folder: Path) -> list[Path]:
+    inner = (x for x in folder.iterdir() if x.is_dir() and not x.name.startswith("."))
+    return visible_files(folder) + [file for one in inner for file in _nested_files(one)]
+
+
+def _bound_names(path: Path) -> list[str]:
+    """The names that could be classes of a Python file, without running it."""
+    names = set()
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        match node:
+            case ast.ClassDef(name=name) | ast.Name(id=name, ctx=ast.Store()):
+                names.add(name)
+            case ast.alias(name=name, asname=other):
+                names.add(other or name)
+    return sorted(names)

@@ -56,13 +56,22 @@ class Stages:
     def objective(self, role: Role, references: int | None) -> Objective:
         """The role's loss, without the settings that cannot bear on it."""
         combined: dict[str, Any] = {"loss": "sum"}
+        is_ctc = role.model.kind == "ctc"
         if isinstance(role, Student):
-            if plugin := self._inputs.plugin(role.loss, "student", "loss"):
+            plugin = self._inputs.plugin(role.loss, "student", "loss")
+            if role.glancing and (plugin or not is_ctc):
+                problem = "only a CTC student with a built-in loss can glance: set this to false"
+                self._inputs.refuse_if_own(problem, "student", "glancing")
+            if plugin and is_ctc:
                 return plugin
+            if plugin:
+                problem = "a loss of your own trains only a CTC student: give a built-in one"
+                self._inputs.refuse_if_own(problem, "student", "loss")
             if references != 1:
-                first_stage = role.first_stage if role.loss == "annealed" else None
-                combined = {"loss": role.loss, "first_stage": first_stage}
-        if role.model.kind == "ctc":
+                loss = Student.model_fields["loss"].default if plugin else role.loss
+                first_stage = role.first_stage if loss == "annealed" else None
+                combined = {"loss": loss, "first_stage": first_stage}
+        if is_ctc:
             glancing = isinstance(role, Student) and role.glancing
             return Selection(kind="selection", glancing=glancing, **combined)
         return CrossEntropy(kind="cross_entropy", label_smoothing=role.label_smoothing, **combined)

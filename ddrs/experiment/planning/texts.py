@@ -21,7 +21,7 @@ class Texts:
         if problem := lacking_tokeniser(data.target_language):
             raise inputs.error(problem, "data", "target_language")
 
-        self._train = self._read(data.train, "train")
+        self.train = self._read(data.train, "train")
         self._carved: list[Literal["valid", "test"]] = []
         self.valid = self._join(data.valid, "valid") if data.valid else self._carve("valid")
         self.tests = {name: self._join(x, "test", name) for name, x in (data.test or {}).items()}
@@ -62,7 +62,7 @@ class Texts:
 
     def _carve(self, part: Literal["valid", "test"]) -> str:
         self._carved.append(part)
-        clean = [x for x, text in zip(self._train, self._data.train, strict=True) if not text.noisy]
+        clean = [x for x, text in zip(self.train, self._data.train, strict=True) if not text.noisy]
         held_out = HeldOut(share=self._data.held_out, parts=[part])
         return self._add(JoinStep(kind="join", texts=clean, held_out=held_out))
 
@@ -70,10 +70,10 @@ class Texts:
         data, codes = self._data, self._data.subwords.codes
         noisy = [i for i, text in enumerate(data.train) if text.noisy]
         if self.starts:
-            return self._prepare(self._train, self.starts[0][1], noisy=noisy)
+            return self._prepare(self.train, self.starts[0][1], noisy=noisy)
         codes = codes and self._inputs.file(codes, "data", "subwords", "codes")
         return self._prepare(
-            self._train,
+            self.train,
             data.subwords.model_copy(update={"codes": codes}),
             noisy=noisy,
             lowercase=data.lowercase,

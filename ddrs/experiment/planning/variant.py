@@ -7,8 +7,10 @@ from ddrs.experiment.planning.corpora import Corpora
 from ddrs.experiment.planning.inputs import Inputs
 from ddrs.experiment.planning.stages import Stages, decoder_of
 from ddrs.experiment.planning.texts import Texts
+from ddrs.experiment.results import step_folder
+from ddrs.experiment.schema.models import Toolkit
 from ddrs.experiment.schema.reading import Lines
-from ddrs.experiment.schema.system import System, Translation
+from ddrs.experiment.schema.system import References, System, Translation
 from ddrs.experiment.steps.base import Choice, Command, Decoder, Given
 from ddrs.experiment.steps.corpora import LinesStep, MergeStep, Origin
 from ddrs.experiment.steps.models import NMLA, EquipStep, LMStep, LMUse, Reinforce, ShortlistStep
@@ -34,7 +36,7 @@ class Variant:
 
     def subject(self) -> Subject:
         system, texts = self._system, self._texts
-        subject = Subject(system, texts.valid, texts.tests, prepared=texts.prepared)
+        subject = Subject(system, texts.train, texts.valid, texts.tests, prepared=texts.prepared)
         if system.command:
             return replace(subject, decoder=self._inputs.command(system.command))
         if system.outputs:
@@ -48,9 +50,11 @@ class Variant:
             subject = replace(subject, filtered=corpora.parallel)
         if system.role == "teacher":
             return self._first_teacher(subject)
-        if problem := self._lacking():
+        student = self._student(self._distilled(subject))
+        finished = step_folder(self._inputs.results, student.training[-1]).output.exists()
+        if not finished and (problem := self._lacking()):
             return replace(subject, lacking=problem)
-        return self._student(self._distilled(subject))
+        return student
 
     def _outputs(self) -> dict[str, Given]:
         sets = ["valid", *self._texts.tests]
@@ -89,6 +93,7 @@ class Variant:
 
         teacher = teacher.model_copy(
             update={
+                "backend": self._backend(one),
                 "model": teacher.model.model_copy(update=source.architecture),
                 "training": teacher.training.model_copy(update={"updates": one.updates}),
             }
@@ -104,15 +109,19 @@ class Variant:
         choice = Choice(method=method, index=one.index, count=source.count, strength=strength)
         return decoder.model_copy(update={"choice": choice})
 
+    def _backend(self, one: Translation) -> Toolkit:
+        """fairseq has none of the changes that a source can make to a teacher."""
+        plain = one.source.architecture == References(teachers=1).architecture
+        return self._system.teacher.backend if one.seeds and plain else "ddrs"
+
     def _distilled(self, subject: Subject) -> Subject:
         system, corpus = self._system, self._corpora.for_students
         origins = [self._origin(one) for one in system.translations]
         shards, jobs = [], []
         for one, origin in zip(system.translations, origins, strict=True):
-            backend = system.teacher.backend if one.seeds else "ddrs"
             own = []
             if isinstance(origin, Decoder | Command):
-                own = self._stages.shards(corpus, origin, system.teacher.shards, backend)
+                own = self._stages.shards(corpus, origin, system.teacher.shards, self._backend(one))
                 jobs += origin.needs + own
             shards.append(own)
         teachers = [origin for origin in origins if isinstance(origin, Decoder | Command)]
@@ -176,11 +185,8 @@ class Variant:
         if trained and next(shapes) == next(shapes):
             assert isinstance(trained[0], Decoder)
             return {"start": trained[0].model}
-        if self._inputs.variant in ("", *self._inputs.experiment.outline.variants):
-            problem = (
-                f"it needs a teacher in `references`, with its {', '.join(sorted(SHARED_SHAPE))}"
-            )
-            raise self._inputs.error(problem, "student", "from_teacher")
+        problem = f"it needs a teacher in `references`, with its {', '.join(sorted(SHARED_SHAPE))}"
+        self._inputs.refuse_if_own(problem, "student", "from_teacher")
         return {}
 
     def _finetuning(self, references: int | None) -> Reinforce | NMLA:

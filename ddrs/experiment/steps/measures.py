@@ -31,6 +31,38 @@ class ScoreStep(OnText):
         return [*self.decoder.needs, self.text]
 
 
+class WordsStep(BaseStep):
+    """List the words in the targets of some text steps."""
+
+    kind: Literal["words"]
+    texts: list[str]
+
+    @property
+    def label(self) -> str:
+        return "words"
+
+    @property
+    def needs(self) -> list[str]:
+        return self.texts
+
+
+class SpellStep(BaseStep):
+    """Count the broken words in a scoring step's translations."""
+
+    kind: Literal["spell"]
+    score: str
+    text: str
+    words: str
+
+    @property
+    def label(self) -> str:
+        return f"spell-{label_of(self.score).removeprefix('score-')}"
+
+    @property
+    def needs(self) -> list[str]:
+        return [self.score, self.text, self.words]
+
+
 class DivergeStep(OnText):
     """Compare the translations of several scoring steps: reference BLEU and pairwise BLEU."""
 
@@ -157,5 +189,14 @@ class CountStep(BaseStep):
 
 
 MeasureStep = (
-    ScoreStep | DivergeStep | PairStep | TimeStep | CometStep | CostStep | EffortStep | CountStep
+    ScoreStep
+    | WordsStep
+    | SpellStep
+    | DivergeStep
+    | PairStep
+    | TimeStep
+    | CometStep
+    | CostStep
+    | EffortStep
+    | CountStep
 )

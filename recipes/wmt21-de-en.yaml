@@ -79,4 +79,7 @@ back_translation: {ensemble: 4, tag: true, model: {size: big}}
 student:
   training: *schedule   # chosen: the paper gives only three weeks on four P100s
 
+# The paper's COMET model, once you have it (docs/metrics.md):
+# comet: Unbabel/wmt20-comet-da
+
 tables: [helcl-table-1, helcl-table-2, helcl-table-3]   # the paper prints the third for En-De only

@@ -129,12 +129,11 @@ def test_a_finished_row_no_longer_needs_its_rewards_model(lab, monkeypatch):
     assert planned(lab)[0].models["ctc-rl-bleurt"].model == name
 
 
-def test_fairseq_trains_and_decodes_only_plain_teachers(lab):
+def test_fairseq_trains_and_decodes_only_the_teachers_that_it_can(lab):
     _, steps = planned(lab, teacher={"backend": "fairseq"})
     for step in steps.values():
         if step.kind == "train" and step.role == "teacher":
-            shape = step.model
-            changed = shape.right_to_left or shape.experts > 1 or shape.concrete_dropout
+            changed = step.model.experts > 1 or step.model.concrete_dropout
             assert step.backend == ("ddrs" if changed else "fairseq")
         elif step.kind == "translate" and step.backend == "fairseq":
             assert steps[step.decoder.model].backend == "fairseq"
@@ -154,7 +153,7 @@ def test_a_student_that_could_not_train_as_it_is_set_is_refused(lab, student, me
     (lab.path / "own.py").write_text("class Tempered: ...")
     (lab.path / "bad.py").write_text("\nclass Slots\n")
     with pytest.raises(UserError, match=message):
-        planned(lab, student=student, finetune={"objective": "none"})
+        planned(lab, student=student, finetune={"objective": "none"}, tables=[])
 
 
 @pytest.mark.parametrize("student", [{"loss": "own.py:Tempered"}, {"glancing": True}])

@@ -10,7 +10,7 @@ from ddrs.experiment.planning.texts import Texts
 from ddrs.experiment.results import step_folder
 from ddrs.experiment.schema.models import Toolkit
 from ddrs.experiment.schema.reading import Lines
-from ddrs.experiment.schema.system import References, System, Translation
+from ddrs.experiment.schema.system import System, Translation
 from ddrs.experiment.steps.base import Choice, Command, Decoder, Given
 from ddrs.experiment.steps.corpora import LinesStep, MergeStep, Origin
 from ddrs.experiment.steps.models import NMLA, EquipStep, LMStep, LMUse, Reinforce, ShortlistStep
@@ -110,8 +110,8 @@ class Variant:
         return decoder.model_copy(update={"choice": choice})
 
     def _backend(self, one: Translation) -> Toolkit:
-        """fairseq has none of the changes that a source can make to a teacher."""
-        plain = one.source.architecture == References(teachers=1).architecture
+        """fairseq can train neither of these two."""
+        plain = not (one.source.hard_moe or one.source.concrete_dropout)
         return self._system.teacher.backend if one.seeds and plain else "ddrs"
 
     def _distilled(self, subject: Subject) -> Subject:

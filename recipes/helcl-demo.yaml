@@ -20,4 +20,7 @@ data:
 # As in the paper, the filter's models are narrower than the teachers of the tables' variants.
 filter: {model: {size: tiny}}
 
+# Six students, with up to twelve layers, make the preset's schedule too long for a demo.
+student: {training: {updates: 400, checkpoints: 1}}
+
 tables: [helcl]

@@ -98,6 +98,7 @@ def test_a_new_version_of_a_kind_reruns_it_and_what_follows(lab, monkeypatch):
         "finetune",
         "equip",
         "score",
+        "pair",
         "time",
     }
 

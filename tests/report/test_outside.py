@@ -77,8 +77,9 @@ def test_comet_runs_the_model_that_the_config_names(lab, build, monkeypatch):
 
 def test_experiments_gather_into_a_column_for_each_language_pair(lab, build, capsys):
     build(lab, outside(lab, TARGETS, ["beam", "chrf"], name="one"), "t")
-    text = lab.text("test", SOURCES, TARGETS)
-    data = {"target_language": "fr", "train": text, "valid": text}
+    text = {"source": "test.en", "target": "test.fr"}
+    (lab.path / "test.fr").write_text("Le grand chien voit un chat .\nNous marchons .\n")
+    data = {"target_language": "fr", "train": text, "valid": text, "test": {"held-out": text}}
     french = outside(lab, ["zzz", "zzz"], ["chrf"], data, name="two")
     folders = [lab.results / "one", lab.results / "two"]
     with pytest.raises(UserError, match="two has not finished `t`"):

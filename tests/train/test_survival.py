@@ -111,6 +111,8 @@ def test_lack_of_memory_for_the_longest_sentence_shows_before_any_update(lab, mo
 
 def test_the_check_compares_the_disk_with_what_training_will_write(lab, monkeypatch):
     plan = lab.plan(teacher={"model": {"size": "base"}})
+    for name in set(plan.steps) - set(plan.with_inputs(plan.tables["main"].steps)):
+        shutil.rmtree(lab.step(name).path)  # a run orders only what its targets need
     check(plan.path(lab.results), gpus=0)
     assert f"torch {torch.__version__}" in (lab.results / "micro/check/machine.txt").read_text()
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2e9))

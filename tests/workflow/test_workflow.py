@@ -145,7 +145,7 @@ def test_a_changed_setting_reruns_what_depends_on_it_and_overwrites_no_model(fin
     assert (finished.results / "micro/tables/main.csv").read_text() != table
 
     finished.config(data=DATA)
-    assert set(jobs(finished)) == COPIES
+    assert set(jobs(finished)) == COPIES - {"describe"}  # which only a training waits for
     assert finished.snakemake("results/micro/tables/main.csv").returncode == 0
     assert (finished.results / "micro/tables/main.csv").read_text() == table
 

@@ -49,7 +49,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("source", "target", "folder"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--updates", type=int, default=600)
+    parser.add_argument("--updates", type=int, default=1500)
     arguments = parser.parse_args()
     folder, updates = arguments.folder, arguments.updates
     folder.mkdir(parents=True, exist_ok=True)

@@ -20,8 +20,8 @@ data:
 # As in the paper, the filter's models are narrower than the teachers of the tables' variants.
 filter: {model: {size: tiny}}
 
-# A short schedule, which keeps the demo to about half an hour of one core. The three deepest
-# students are still writing mostly blanks at its end, so they score about 0.
+# A short schedule, which keeps the demo to about half an hour of one core. The deepest students
+# may still write mostly blanks at its end, and then score about 0.
 student: {training: {updates: 400, checkpoints: 1}}
 
 tables: [helcl]

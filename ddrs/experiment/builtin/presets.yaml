@@ -63,7 +63,7 @@ tiny:
     shards: 1
   student:
     model: {<<: *small-student, size: tiny}
-    training: {updates: 900, tokens_per_update: 400, learning_rate: 8e-3, warmup: 50,
+    training: {updates: 900, tokens_per_update: 400, learning_rate: 4e-3, warmup: 50,
                schedule: linear, dropout: 0, weight_decay: 0.1, checkpoints: 3, average: 1}
   finetune:
     estimator: leave_one_out

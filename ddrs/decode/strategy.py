@@ -21,6 +21,7 @@ class Strategy:
     decoding: Decoding = GREEDY
     shortlist: Shortlist | None = None
     prefix_search: "PrefixSearch | None" = None  # for a CTC model whose beam is over 1
+    blank_penalty: float = 0.0  # for one whose beam is 1
     # Only torch follows these.
     ensemble: tuple[Path, ...] = ()  # further models
     choice: Choice | None = None
@@ -41,6 +42,5 @@ class Strategy:
             if lm := settings.lm:
                 search = PrefixSearch(decoding.beam, NgramTable.load(folder), lm.alpha, lm.beta)
         vocabulary = settings.blueprint.vocabulary
-        return cls(
-            decoding, Shortlist.load(folder, vocabulary) if settings.shortlist else None, search
-        )
+        shortlist = Shortlist.load(folder, vocabulary) if settings.shortlist else None
+        return cls(decoding, shortlist, search, 0.0 if search else settings.blank_penalty)

@@ -75,6 +75,7 @@ class ModelSettings(Settings):
     usual_length: int | None = None  # in subwords: few training sources were longer
     shortlist: bool = False
     lm: LMWeights | None = None
+    blank_penalty: NonNegativeFloat = 0.0  # what a greedy CTC search takes off the blank's logit
     exported: Exported | None = None
 
     @classmethod

@@ -83,6 +83,7 @@ class OnnxEngine:
         (logits,) = session.run(["logits"], {name: inputs[name] for name in self._inputs})
         if search:
             return search.of_logits(logits, ids)
+        logits[:, BLANK] -= self._strategy.blank_penalty  # a shortlist leaves it in its column
         return [symbol for symbol, _ in groupby(ids[logits.argmax(1)].tolist()) if symbol != BLANK]
 
 

@@ -61,7 +61,8 @@ class TorchEngine:
         source, lengths, allowed = self._inputs(batch)
         with self._lock:
             hidden, frames = self._forward(source, lengths)
-            best = best_symbols(hidden, self._model.output_weight, allowed, count)
+            weight, penalty = self._model.output_weight, self._strategy.blank_penalty
+            best = best_symbols(hidden, weight, allowed, count, penalty)
             logits, ids = (x.cpu().numpy() for x in best)
             return [(logits[i, :n], ids[i, :n]) for i, n in enumerate(frames.tolist())]
 
@@ -71,7 +72,8 @@ class TorchEngine:
         with self._lock:
             if isinstance(self._model, CTC):
                 hidden, frames = self._forward(source, lengths)
-                return greedy_search(hidden, self._model.output_weight, frames, allowed)
+                weight, penalty = self._model.output_weight, self._strategy.blank_penalty
+                return greedy_search(hidden, weight, frames, allowed, penalty)
             decoding, choice = self._strategy.decoding, self._strategy.choice
             if isinstance(self._model, Vanilla):
                 return length_search(self._model, source, lengths, decoding.beam, allowed)

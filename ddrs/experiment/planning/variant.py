@@ -17,12 +17,8 @@ from ddrs.experiment.steps.models import NMLA, EquipStep, LMStep, LMUse, Reinfor
 from ddrs.experiment.subject import Subject
 from ddrs.metrics.needs import lacking
 
-SHARED_SHAPE = {
-    "width",
-    "heads",
-    "feedforward",
-    "norm",
-}  # by a teacher and a student of its weights
+# What a teacher has in common with a student that starts from its weights.
+SHARED_SHAPE = {"width", "heads", "feedforward", "norm"}
 
 
 class Variant:
@@ -168,9 +164,7 @@ class Variant:
             training.append(
                 self._stages.train("finetune", student, corpus, objective=objective, **settings)
             )
-        model = (
-            self._equip(training[-1], corpus) if student.shortlist or student.lm else training[-1]
-        )
+        model = self._equip(training[-1], corpus)
         return replace(
             subject, decoder=decoder_of(student, model), updates=updates, training=training
         )
@@ -209,6 +203,13 @@ class Variant:
 
     def _equip(self, model: str, distilled: str) -> str:
         student, shortlist, use = self._system.student, None, None
+        penalty = student.blank_penalty
+        if penalty and student.model.kind != "ctc":
+            problem = "only a CTC student has blanks: set this to 0"
+            self._inputs.refuse_if_own(problem, "student", "blank_penalty")
+            penalty = 0
+        if not (student.shortlist or student.lm or penalty):
+            return model
         if size := student.shortlist:
             shortlist = self._add(ShortlistStep(kind="shortlist", corpus=distilled, shortlist=size))
         if lm := student.lm:
@@ -223,4 +224,7 @@ class Variant:
                 valid=self._texts.valid if searched else None,
                 beam=student.decoding.beam if searched else None,
             )
-        return self._add(EquipStep(kind="equip", model=model, shortlist=shortlist, lm=use))
+        blank: dict[str, Any] = {"blank_penalty": penalty}
+        if penalty == "auto":
+            blank = {"blank_valid": self._texts.valid}
+        return self._add(EquipStep(kind="equip", model=model, shortlist=shortlist, lm=use, **blank))

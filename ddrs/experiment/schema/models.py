@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -145,11 +146,18 @@ class LanguageModel(Settings):
     beta: Annotated[float, Field(ge=-50, le=50)] | None = None
 
 
+def _number_or_auto(value: Any) -> Any:
+    if value != "auto" and not (type(value) in (int, float) and 0 <= value <= 50):
+        raise ValueError("give a number from 0 to 50, or `auto`")
+    return value
+
+
 class Student(Role):
     loss: Annotated[str, _or_plugin(*get_args(SelectionLoss))] = "annealed"
     first_stage: Share = 2 / 3
     glancing: bool = False
     from_teacher: bool = False  # whether it starts from the weights of its first teacher
+    blank_penalty: Annotated[float | Literal["auto"], BeforeValidator(_number_or_auto)] = 0.0
     shortlist: ShortlistSize | None = None
     lm: LanguageModel | None = None
 

@@ -166,12 +166,14 @@ class LMUse(Settings):
 
 
 class EquipStep(BaseStep):
-    """Make a model folder of a trained model with a shortlist, a language model or both."""
+    """Make a model folder of a trained model, with a shortlist, an LM or a blank penalty."""
 
     kind: Literal["equip"]
     model: str
     shortlist: str | None = None
     lm: LMUse | None = None
+    blank_penalty: float = 0.0
+    blank_valid: str | None = None  # a text to search for the penalty on, if it is not given
 
     @property
     def label(self) -> str:
@@ -180,7 +182,8 @@ class EquipStep(BaseStep):
     @property
     def needs(self) -> list[str]:
         lm = [self.lm.step, self.lm.valid] if self.lm else []
-        return list(filter(None, [self.model, self.shortlist, *lm]))
+        names = [self.model, self.shortlist, *lm, self.blank_valid]
+        return list(dict.fromkeys(filter(None, names)))
 
 
 ModelStep = TrainStep | AdoptStep | ShortlistStep | LMStep | EquipStep

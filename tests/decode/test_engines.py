@@ -2,12 +2,13 @@
 
 import random
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 
-from ddrs.corpus.symbols import END
+from ddrs.corpus.symbols import BLANK, END
 from ddrs.decode.engines import ct2_spec, cuda_graphs
 from ddrs.decode.engines.backend import Backend
 from ddrs.decode.engines.choice import load_engine
@@ -59,6 +60,29 @@ def test_in_float32_each_engine_gives_torchs_translations(tmp_path, kind, shape,
     expected = run(folder, "torch", size=8, **options)
     assert len({tuple(ids) for ids in expected}) > 3
     assert run(folder, FAST[kind], **options) == expected
+
+
+@pytest.mark.parametrize("shortlist", [False, True])
+def test_each_engine_penalises_the_blank_in_a_greedy_search_alone(tmp_path, shortlist):
+    model = plain.random_model("ctc", V, width=32, shared_embeddings=False)
+    with torch.no_grad():
+        model.output_weight[BLANK] *= 5
+    save_model(model, tmp_path)
+    SHORTLIST.save(tmp_path)
+
+    @torch.no_grad()
+    def plainly(source, penalty):
+        logits = model(*plain.padded([source]))[0][0] @ model.output_weight.T
+        logits[:, BLANK] -= penalty
+        logits[:, ~SHORTLIST.mask(source) & shortlist] = -torch.inf
+        return list(plain.collapse(logits.argmax(1).tolist()))
+
+    expected = [plainly(source, 2) for source in SOURCES]
+    assert expected != [plainly(source, 0) for source in SOURCES]
+    for engine in ("torch", "onnx"):
+        translate = partial(run, tmp_path, engine, size=8, shortlist=shortlist)
+        assert translate(blank_penalty=2) == expected
+        assert translate(blank_penalty=2, beam=4) == translate(beam=4)
 
 
 @pytest.mark.parametrize("shortlist", [False, True])

@@ -98,6 +98,8 @@ def test_empty_sections_change_nothing(load):
         ("teacher: {model: {width: 30, heads: 4}}", "width 30 is not a multiple of heads 4"),
         ("teacher: {model: {size: huge}}", "`size` must be one of"),
         ("teacher: {training: {average: 9, checkpoints: 3}}", "cannot average 9 of 3"),
+        ("student: {blank_penalty: -1}", "blank_penalty: give a number from 0 to 50, or `auto`"),
+        ("student: {blank_penalty: yes}", "blank_penalty: give a number from 0 to 50, or `auto`"),
         ("student: {lm: {order: 3}}", "decoding.beam over 1"),
         ("tables: [{name: t, variants: [ctc], scenarios: [fast]}]", "no scenario `fast`"),
         (

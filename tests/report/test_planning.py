@@ -145,6 +145,7 @@ def test_fairseq_trains_and_decodes_only_the_teachers_that_it_can(lab):
         ({"loss": "own.py:Tempred"}, "defines no class Tempred; did you mean `Tempered`"),
         ({"model": {"decoder_input": "bad.py:Slots"}}, r"bad\.py, line 2: expected ':'"),
         ({"loss": "own.py:Tempered", "glancing": True}, "glancing: only a CTC student with"),
+        ({"model": {"kind": "vanilla"}, "blank_penalty": 1}, "only a CTC student has blanks"),
         ({"model": {"kind": "vanilla"}, "glancing": True}, "glancing: only a CTC student with"),
         ({"model": {"kind": "vanilla"}, "loss": "own.py:Tempered"}, "trains only a CTC student"),
     ],
@@ -156,7 +157,9 @@ def test_a_student_that_could_not_train_as_it_is_set_is_refused(lab, student, me
         planned(lab, student=student, finetune={"objective": "none"}, tables=[])
 
 
-@pytest.mark.parametrize("student", [{"loss": "own.py:Tempered"}, {"glancing": True}])
+@pytest.mark.parametrize(
+    "student", [{"loss": "own.py:Tempered"}, {"glancing": True}, {"blank_penalty": "auto"}]
+)
 def test_built_in_students_of_other_kinds_do_without_what_is_for_ctc(lab, plan, student):
     (lab.path / "own.py").write_text("from elsewhere import Loss as Tempered")
     models = planned(lab, student=student)[0].models

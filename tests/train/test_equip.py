@@ -1,15 +1,19 @@
 import random
+import shutil
 
 import numpy as np
 import pytest
+import torch
 
 from ddrs import Translator
 from ddrs.corpus import grammar, store
 from ddrs.corpus.subwords import load_subwords
+from ddrs.corpus.symbols import BLANK
 from ddrs.decode.shortlist import Shortlist
 from ddrs.metrics.scores import bleu
 from ddrs.model.folder import LMWeights, ModelSettings
-from ddrs.train import shortlist
+from ddrs.model.weights import load_model, save_model
+from ddrs.train import equip, shortlist
 from ddrs.train.equip import best_weights
 
 
@@ -50,6 +54,44 @@ def test_the_searched_weights_beat_greedy_search_on_the_validation_set(trained):
         return bleu(translator.translate(sources), [references]).value
 
     assert score() > score(beam=1)
+
+
+def test_the_searched_blank_penalty_is_the_best_by_real_translations(trained, lab, monkeypatch):
+    """The model is made to write too many blanks."""
+    model = load_model(trained["ctc"])
+    with torch.no_grad():
+        blank = model.output_weight[BLANK]
+        model.decoder.norm.bias += 12 * blank / blank.square().sum()
+    start = shutil.copytree(trained["ctc"], lab.path / "start")
+    save_model(model, start)
+    monkeypatch.setattr(equip, "BLANK_PENALTIES", [0, 4, 12, 40])
+    plan = lab.plan(
+        init_from=str(start),
+        data={"valid": {"synthetic": 60}},
+        references=["human"],
+        student={
+            "model": model.blueprint.architecture.model_dump(),
+            "training": {"learning_rate": 1e-9},
+            "blank_penalty": "auto",
+        },
+        finetune={"objective": "none"},
+    )
+    folder = lab.model(plan, "ddrs")
+    settings = ModelSettings.read(folder)
+    sources, references = zip(*grammar.generate("valid", 60), strict=True)
+
+    def score(penalty):
+        settings.model_copy(update={"blank_penalty": penalty}).write(folder)
+        translator = Translator.load(folder, engine="torch", device="cpu")
+        return bleu(translator.translate(sources), [references]).value
+
+    assert 0 < settings.blank_penalty == max(equip.BLANK_PENALTIES, key=score)
+
+
+def test_a_given_blank_penalty_reaches_the_model_and_retrains_nothing(lab):
+    plan = lab.plan(variants={"given": {"student": {"blank_penalty": 1.5}}})
+    assert lab.step(plan.models["given"].model).read().model == plan.models["ddrs"].model
+    assert ModelSettings.read(lab.model(plan, "given")).blank_penalty == 1.5
 
 
 def test_an_arpa_file_with_given_weights_and_sentencepiece(lab):

@@ -1,6 +1,7 @@
 """Models, and how they are trained and decoded."""
 
 import re
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
@@ -147,9 +148,11 @@ class LanguageModel(Settings):
 
 
 def _number_or_auto(value: Any) -> Any:
-    if value != "auto" and not (type(value) in (int, float) and 0 <= value <= 50):
-        raise ValueError("give a number from 0 to 50, or `auto`")
-    return value
+    """With one message, where the union would give one for each of its members."""
+    with suppress(TypeError, ValueError):
+        if value == "auto" or 0 <= float(value) <= 50:
+            return value
+    raise ValueError("give a number from 0 to 50, or `auto`")
 
 
 class Student(Role):

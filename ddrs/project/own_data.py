@@ -41,8 +41,9 @@ references:
 # student:
 #   training: {{updates: 10000}}
 
-# What a bare `snakemake` makes.
-tables: [main, diversity]
+# What a bare `snakemake` makes. `plus` trains ddrs-plus, the one-pass model that we recommend.
+# Add `main` for the paper's DDRS and its baseline, or `speed` for the fastest models.
+tables: [plus]
 """
 
 

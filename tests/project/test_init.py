@@ -84,6 +84,14 @@ def test_two_files_are_a_source_and_a_target_and_more_are_references():
     assert make_plan(experiment, Path("project/results"))[0].name == "project"
 
 
+def test_a_project_of_ones_own_trains_the_recommended_student():
+    touch("a.tsv")
+    run("init", "project", *OWN, "--train", "a.tsv")
+    experiment = load_experiment(Path("project/config.yaml"))
+    (table,) = experiment.default_tables
+    assert "ddrs-plus" in experiment.tables[table].variants
+
+
 @pytest.mark.parametrize(("folder", "name"), [("Zoë's text", "Zoe-s-text"), ("翻訳", "en-de")])
 def test_the_experiment_is_named_after_its_folder(folder, name):
     touch("a.tsv")

@@ -21,6 +21,11 @@ base:
   finetune:
     training: {updates: 3000, tokens_per_update: 32768, learning_rate: 2e-5, warmup: 500,
                weight_decay: 0.01, checkpoints: 6}
+  variants:
+    # NMLA's schedule in Shao and Feng (2022).
+    ddrs-plus: &nmla {finetune: {training: {updates: x2, tokens_per_update: x8, learning_rate: x15}}}
+    ddrs-plus-beam-lm: *nmla
+    ddrs-fast: *nmla
 
 big:
   teacher: {model: {size: big}}
@@ -47,9 +52,11 @@ small:
     estimator: leave_one_out
     training: {updates: 200, tokens_per_update: 1000, learning_rate: 1e-3, warmup: 20,
                schedule: linear, dropout: 0, checkpoints: 2}
-  variants: &deeper
-    ddrs-fast: &fast {student: {model: {encoder_layers: 3}, shortlist: {frequent: 200}}}
-    at-fast: *fast
+  variants: &small-variants
+    ddrs-plus: &short {finetune: {training: {updates: x4, tokens_per_update: x1, learning_rate: x1}}}
+    ddrs-plus-beam-lm: *short
+    at-fast: &fast {student: {model: {encoder_layers: 3}, shortlist: {frequent: 200}}}
+    ddrs-fast: {<<: [*fast, *short]}
 
 # The demo: a few minutes on two cores.
 tiny:
@@ -69,4 +76,4 @@ tiny:
     estimator: leave_one_out
     training: {updates: 100, tokens_per_update: 400, learning_rate: 1e-3, warmup: 10,
                schedule: linear, dropout: 0, checkpoints: 2}
-  variants: *deeper
+  variants: *small-variants

@@ -7,6 +7,11 @@ tables:
     variants: &systems [teachers, ctc, ddrs-no-rl, ddrs, ddrs-beam-lm]
     columns: [updates, beam, bleu, bleu_interval, bleu_p, chrf, compound_split_bleu, latency_ms, speedup]
     baseline: ctc
+  plus:
+    title: The recommended student
+    caption: ddrs-plus, greedy and with a beam and an LM, beside its teachers.
+    variants: [teachers, ddrs-plus, ddrs-plus-beam-lm]
+    columns: [updates, beam, valid_bleu, bleu, bleu_interval, bleu_p, chrf, latency_ms, speedup]
   diversity:
     title: The teachers' diversity
     caption: Reference BLEU is their quality. A lower pairwise BLEU means that they differ more.

@@ -5,12 +5,30 @@ ctc: &ctc {max_references: 1, finetune: &no-rl {objective: none}}
 ddrs-no-rl: {finetune: *no-rl}
 ddrs: {}
 ddrs-beam-lm: {student: &beam-lm {decoding: {beam: 20}, lm: {}}}
+
+# Beyond the paper. Each preset adds the schedule of their fine-tuning.
+ddrs-plus: &plus
+  with_human: true
+  student: &plus-student
+    from_teacher: true
+    blank_penalty: auto
+    model: &as-teacher {activation: relu, positions: sinusoidal, shared_embeddings: true}
+  finetune: {objective: nmla, reference: average}
+ddrs-plus-beam-lm: {<<: *plus, student: {<<: [*plus-student, *beam-lm]}}
 ddrs-fast:
+  <<: *plus
   student:
-    model: &fast {decoder_layers: 1, frames_per_token: 2, activation: relu}
+    <<: *plus-student
+    model: &fast {<<: *as-teacher, decoder_layers: 1, frames_per_token: 2}
     shortlist: {}
 at-fast:
-  student: {model: {<<: *fast, kind: autoregressive}, loss: sum, shortlist: {}, lm: null}
+  with_human: true
+  student:
+    model: {<<: *fast, kind: autoregressive}
+    from_teacher: true
+    loss: sum
+    shortlist: {}
+    lm: null
   finetune: *no-rl
 teacher-greedy: {role: teacher, teacher: {decoding: &greedy {beam: 1}}}
 

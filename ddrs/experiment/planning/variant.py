@@ -170,8 +170,10 @@ class Variant:
         )
 
     def _starting_teacher(self) -> dict[str, Any]:
-        """A built-in variant that cannot start from its teacher starts from scratch."""
+        """`init_from` comes first. A built-in variant that has neither starts from scratch."""
         system = self._system
+        if any(shape == system.student.model for shape, _ in self._texts.starts):
+            return {}
         trained = [self._origin(one) for one in system.translations if one.seeds]
         shapes = (
             x.model.model_dump(include=SHARED_SHAPE) for x in (system.student, system.teacher)

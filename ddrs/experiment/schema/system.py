@@ -106,6 +106,7 @@ class System(Settings):
     back_translation: BackTranslation
     teacher: Teacher
     references: Annotated[Several[References], Field(min_length=1)] = [References(teachers=3)]
+    with_human: bool = False  # adds `human` to `references`, whatever they are
     max_references: PositiveInt | None = None
     student: Student
     finetune: Finetune
@@ -144,7 +145,9 @@ class System(Settings):
         """Sources of like teachers go on with the next seed. Any other starts at the first."""
         first, found = self.teacher.training.seed, []
         taken: Counter[tuple[bool, int]] = Counter()
-        for source in self.references:
+        human = References(human=True)
+        added = [human] if self.with_human and human not in self.references else []
+        for source in self.references + added:
             share = (source.teachers or source.ensemble or 1) if source.early_stop else 1
             updates = max(1, self.teacher.training.updates // share)
             for index in range(source.count):

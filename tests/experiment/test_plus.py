@@ -1,0 +1,53 @@
+"""What the variants beyond the paper are made of, under each kind of config."""
+
+import pytest
+
+from ddrs.experiment.config import load_experiment
+from ddrs.model.folder import ModelSettings
+
+
+def stages(lab, plan, variant):
+    """Its equip, finetune, student and merge steps."""
+    equip = lab.step(plan.models[variant].model).read()
+    finetune = lab.step(equip.model).read()
+    student = lab.step(finetune.start).read()
+    return equip, finetune, student, lab.step(student.corpus).read()
+
+
+@pytest.mark.parametrize("references", [[{"teachers": 4}], [{"teachers": 4}, "human"]])
+@pytest.mark.parametrize("variant", ["ddrs-plus", "ddrs-plus-beam-lm", "ddrs-fast"])
+def test_it_adds_the_human_reference_to_the_configs_own(lab, variant, references):
+    plan = lab.plan(references=references, tables=[])
+    equip, finetune, student, merge = stages(lab, plan, variant)
+    assert merge.references == [*(plan.models[f"teacher-{i}"] for i in range(1, 5)), "human"]
+    assert student.start == plan.models["teacher-1"].model
+    assert (finetune.objective.kind, finetune.objective.reference) == ("nmla", "average")
+    assert equip.blank_valid
+
+
+def test_it_needs_no_teacher(lab):
+    _, _, student, merge = stages(lab, lab.plan(references=["human"], tables=[]), "ddrs-plus")
+    assert (student.start, merge.references) == (None, ["human"])
+
+
+def test_an_earlier_student_comes_before_the_teacher(lab):
+    model = lab.model(lab.plan(), "ddrs-plus")
+    assert ModelSettings.read(model).decoding.beam == 1
+    plan = lab.plan(name="next", init_from=str(model))
+    _, _, student, _ = stages(lab, plan, "ddrs-plus")
+    assert lab.step(student.start).read().kind == "adopt"
+
+
+@pytest.mark.parametrize(
+    ("preset", "schedule"), [("base", (6000, 262144, 3e-4)), ("small", (800, 1000, 1e-3))]
+)
+def test_nmla_has_its_presets_schedule_and_the_student_its_teachers_layers(lab, preset, schedule):
+    path = lab.path / "config.yaml"
+    data = "{source_language: en, target_language: de, train: {synthetic: 9}}"
+    path.write_text(f"name: plus\npreset: {preset}\ndata: {data}\n")
+    system = load_experiment(path).variants["ddrs-plus"]
+    training = system.finetune.training
+    assert (training.updates, training.tokens_per_update, training.learning_rate) == schedule
+    own = {"kind", "init", "frames_per_token"}
+    student, teacher = (x.model.model_dump(exclude=own) for x in (system.student, system.teacher))
+    assert student == teacher

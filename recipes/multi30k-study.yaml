@@ -42,7 +42,7 @@ variants:
   ddrs: &long-rl {finetune: {training: {updates: x4}}}
   ddrs-beam-lm: *long-rl
   ddrs-penalised: {<<: *long-rl, student: {blank_penalty: auto}}
-  at-fast: {student: &at {training: {updates: 4800}}}
+  at-fast: {student: {training: {updates: 4800}}}
 
   # The trials behind ddrs-plus.
   rl-200: {}
@@ -76,7 +76,6 @@ tables:
     variants: [teachers, ddrs, ddrs-penalised, ddrs-beam-lm, ddrs-plus, ddrs-plus-beam-lm]
     columns: *scores
     baseline: ddrs-plus
-    seeds: 2
   - name: speed
     variants: [teacher-1, teacher-greedy, at-fast, ddrs-plus, ddrs-plus-beam-lm, ddrs-fast]
     scenarios: [one-core-latency, all-cores-batched]

@@ -139,6 +139,8 @@ rule figures:
         [f"{EXPERIMENT}/figures/{{table}}{ending}.pdf" for ending in SPEED_FIGURES],
     log:
         f"{EXPERIMENT}/logs/figures-{{table}}.log",
+    wildcard_constraints:
+        table=tables_with("speed"),
     localrule: True
     conda:
         ENVIRONMENT
@@ -157,9 +159,8 @@ use rule figures as plot with:
         f"{EXPERIMENT}/figures/{{table}}.pdf",
     log:
         f"{EXPERIMENT}/logs/plot-{{table}}.log",
-
-
-ruleorder: figures > plot
+    wildcard_constraints:
+        table=tables_with("plot"),
 
 
 rule page:

@@ -34,6 +34,12 @@ def measures(wildcards):
     return outputs(table.steps)
 
 
+def tables_with(drawing):
+    """A pattern of their names. Both rules of figures would else claim `speed-frontier.png`."""
+    names = [name for name, table in PLAN.tables.items() if getattr(table, drawing)] if PLAN else []
+    return "|".join(map(re.escape, names)) or "(?!)"
+
+
 def table_file(table):
     return RESULTS / PLAN.name / "tables" / f"{table}.md"
 

@@ -79,6 +79,15 @@ def test_a_misspelt_target_gets_a_suggestion(lab):
     assert done.stdout.strip().endswith("did you mean `ddrs`?")
 
 
+def test_every_other_table_plans_and_each_figure_has_its_own_rule(lab):
+    plot = {"name": "by-batch-size", "variants": ["ddrs"], "plot": {"x": "chrf", "y": "bleu"}}
+    plan = lab.plan(tables=[plot])
+    done = lab.snakemake(*set(plan.tables).difference(*plan.groups.values()), "--dry-run")
+    assert done.returncode == 0, done.stdout
+    drawn = re.findall(r"^Job \d+: .*/figures/(.*)$", done.stdout, re.MULTILINE)
+    assert sorted(drawn) == ["by-batch-size.png", "speed-frontier.png"]
+
+
 def test_both_papers_plan_on_the_demo_with_one_job_for_each_shared_step(lab, monkeypatch):
     monkeypatch.setenv("HF_HUB_CACHE", str(lab.path))  # which holds no reward's model
     done = lab.snakemake("paper", "helcl", "--dry-run")

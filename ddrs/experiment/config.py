@@ -18,6 +18,8 @@ from ddrs.files import read_json
 BUILTIN = Path(__file__).with_name("builtin")
 # An experiment's folder lies beside these.
 RESERVED_NAMES = {"steps", "downloads"}
+# A built-in variant that starts from its teacher has these as the teacher does.
+TEACHERS_LAYERS = {"activation", "positions", "shared_embeddings"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Experiment:
     variants: dict[str, System]
     tables: dict[str, Table]
     groups: dict[str, list[str]]
+    built_in: set[str]  # the variants that the config need not define
 
     @property
     def name(self) -> str:
@@ -67,12 +70,13 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
     for name in outline.variants.keys() & {"teachers", *teachers}:
         problem = "this name stands for the student's teachers: choose another, or set `teacher`"
         raise document.error(("variants", name), problem)
-    known = {"teacher-1": {"role": "teacher"}} | teachers | builtin
+    known: dict[str, Any] = {"teacher-1": {"role": "teacher"}} | teachers | builtin
     wanted = {name for table in outline.tables for name in table.variants}
-    variants = {}
+    variants, as_teacher = {}, _as_teacher(document, system)
     for name in known | outline.variants:
-        own = outline.variants.get(name, {})
-        settings = reduce(overlay, [base, known.get(name, {}), own])
+        given, own = known.get(name, {}), outline.variants.get(name, {})
+        layers = as_teacher if given.get("student", {}).get("from_teacher") else {}
+        settings = reduce(overlay, [base, layers, given, own])
         try:
             variants[name] = _system(document, settings, own, ("variants", name))
         except UserError:  # one that nothing asks for need not fit this config
@@ -83,7 +87,7 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
     groups = {
         name: [x for x in group if x in tables] for name, group in catalogue["groups"].items()
     }
-    return Experiment(outline, document, system, variants, tables, groups)
+    return Experiment(outline, document, system, variants, tables, groups, set(known))
 
 
 def stored_architecture(document: Document, folder: str, place: Place) -> Architecture:
@@ -134,6 +138,14 @@ def _check_starts(document: Document, system: System) -> None:
     files = [document.path_to(folder) / "subwords.json" for folder in system.init_from]
     if len({file.read_bytes() for file in files}) > 1:
         raise document.error(place, "these models have different subwords: give one of them")
+
+
+def _as_teacher(document: Document, system: System) -> dict[str, Any]:
+    """Settings that fit a student to its teacher's weights, unless `init_from` has its own."""
+    shapes = [stored_architecture(document, x, ("init_from",)) for x in system.init_from]
+    if system.student.model in shapes:
+        return {}
+    return {"student": {"model": system.teacher.model.model_dump(include=TEACHERS_LAYERS)}}
 
 
 def _teachers(system: System) -> list[dict[str, Any]]:

@@ -41,6 +41,11 @@ references:
 # student:
 #   training: {{updates: 10000}}
 
+# ddrs-plus has its own fine-tuning, start and blank penalty, which lie over the settings above:
+# variants:
+#   ddrs-plus: &mine {{finetune: {{training: {{updates: 2000}}}}}}
+#   ddrs-plus-beam-lm: *mine
+
 # What a bare `snakemake` makes. `plus` trains ddrs-plus, the one-pass model that we recommend.
 # Add `main` for the paper's DDRS and its baseline, or `speed` for the fastest models.
 tables: [plus]

@@ -2,8 +2,10 @@
 
 import pytest
 
+from ddrs.errors import UserError
 from ddrs.experiment.config import load_experiment
-from ddrs.model.folder import ModelSettings
+
+GELU = {"model": {"activation": "gelu"}}
 
 
 def stages(lab, plan, variant):
@@ -30,9 +32,23 @@ def test_it_needs_no_teacher(lab):
     assert (student.start, merge.references) == (None, ["human"])
 
 
-def test_an_earlier_student_comes_before_the_teacher(lab):
-    model = lab.model(lab.plan(), "ddrs-plus")
-    assert ModelSettings.read(model).decoding.beam == 1
+def test_an_override_does_not_make_its_other_settings_the_users(lab):
+    variants = {"ddrs-plus": {"student": {"blank_penalty": 2}}}
+    plan = lab.plan(references=["human"], variants=variants, tables=[])
+    equip, _, student, _ = stages(lab, plan, "ddrs-plus")
+    assert (student.start, equip.blank_penalty) == (None, 2)
+    variants = {"ddrs-plus": {"student": {"from_teacher": True}}}
+    with pytest.raises(UserError, match="it needs a teacher"):
+        lab.plan(references=["human"], variants=variants, tables=[])
+
+
+def test_it_has_the_layers_of_the_configs_teacher(lab):
+    plan = lab.plan(teacher={"model": {"activation": "gelu"}})
+    assert stages(lab, plan, "ddrs-plus")[2].model.activation == "gelu"
+
+
+def test_an_earlier_student_comes_before_the_teacher_whatever_its_layers(lab):
+    model = lab.model(lab.plan(references=["human"], student=GELU, tables=[]), "ddrs-no-rl")
     plan = lab.plan(name="next", init_from=str(model))
     _, _, student, _ = stages(lab, plan, "ddrs-plus")
     assert lab.step(student.start).read().kind == "adopt"

@@ -23,7 +23,7 @@ base:
                weight_decay: 0.01, checkpoints: 6}
   variants:
     # NMLA's schedule in Shao and Feng (2022).
-    ddrs-plus: &nmla {finetune: {training: {updates: x2, tokens_per_update: x8, learning_rate: x15}}}
+    ddrs-plus: &nmla {finetune: {training: {updates: x2, tokens_per_update: x8, learning_rate: 3e-4}}}
     ddrs-plus-beam-lm: *nmla
     ddrs-fast: *nmla
 
@@ -53,7 +53,7 @@ small:
     training: {updates: 200, tokens_per_update: 1000, learning_rate: 1e-3, warmup: 20,
                schedule: linear, dropout: 0, checkpoints: 2}
   variants: &small-variants
-    ddrs-plus: &short {finetune: {training: {updates: x4, tokens_per_update: x1, learning_rate: x1}}}
+    ddrs-plus: &short {finetune: {training: {updates: x4, tokens_per_update: x1, learning_rate: 1e-3}}}
     ddrs-plus-beam-lm: *short
     at-fast: &fast {student: {model: {encoder_layers: 3}, shortlist: {frequent: 200}}}
     ddrs-fast: {<<: [*fast, *short]}

@@ -12,14 +12,13 @@ ddrs-plus: &plus
   student: &plus-student
     from_teacher: true
     blank_penalty: auto
-    model: &as-teacher {activation: relu, positions: sinusoidal, shared_embeddings: true}
   finetune: {objective: nmla, reference: average}
 ddrs-plus-beam-lm: {<<: *plus, student: {<<: [*plus-student, *beam-lm]}}
 ddrs-fast:
   <<: *plus
   student:
     <<: *plus-student
-    model: &fast {<<: *as-teacher, decoder_layers: 1, frames_per_token: 2}
+    model: &fast {decoder_layers: 1, frames_per_token: 2, activation: relu}
     shortlist: {}
 at-fast:
   with_human: true

@@ -48,7 +48,9 @@ class Inputs:
 
     def refuse_if_own(self, problem: str, *keys: Key) -> None:
         """For a setting that does not fit. A built-in variant that inherits it does without."""
-        if self.variant in ("", *self.experiment.outline.variants):
+        experiment = self.experiment
+        sets_it = experiment.document.has(("variants", self.variant, *keys))
+        if sets_it or self.variant not in experiment.built_in:
             raise self.error(problem, *keys)
 
     def file(self, file: File, *keys: Key) -> File:

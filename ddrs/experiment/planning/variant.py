@@ -181,7 +181,8 @@ class Variant:
         if trained and next(shapes) == next(shapes):
             assert isinstance(trained[0], Decoder)
             return {"start": trained[0].model}
-        problem = f"it needs a teacher in `references`, with its {', '.join(sorted(SHARED_SHAPE))}"
+        shape = ", ".join(sorted(SHARED_SHAPE))
+        problem = f"it needs a teacher in `references` that is trained here, with its {shape}"
         self._inputs.refuse_if_own(problem, "student", "from_teacher")
         return {}
 

@@ -108,7 +108,7 @@ def _explain(model: type[BaseModel], fault: dict[str, Any]) -> str:
     match fault["type"]:
         case "extra_forbidden":
             *parents, key = fault["loc"]
-            return f"unknown setting; {suggest(str(key), _keys(model, parents))}"
+            return f"unknown setting; {_advise(model, parents, str(key))}"
         case "missing":
             return "this setting is required"
         case "value_error":
@@ -119,18 +119,37 @@ def _explain(model: type[BaseModel], fault: dict[str, Any]) -> str:
             return f"{fault['msg'][0].lower()}{fault['msg'][1:]} (got {fault['input']!r})"
 
 
+def _advise(model: type[BaseModel], place: list[str | int], key: str) -> str:
+    """A key that is spelt right may lie one level too deep, or one too shallow."""
+    own = _keys(model, place)
+    if not get_close_matches(key, own, n=1, cutoff=0.85):
+        if place and isinstance(place[-1], str) and key in _keys(model, place[:-1]):
+            return f"it belongs beside `{place[-1]}`, not under it"
+        if homes := [f"`{x}`" for x in own if key in _keys(model, [*place, x])]:
+            return f"it belongs under {' or '.join(homes)}"
+    return suggest(key, own)
+
+
 def _keys(model: type[BaseModel], place: list[str | int]) -> list[str]:
-    """The keys that the section at `place` may have."""
+    """The keys that the section at `place` may have, or none if no section is there."""
     if model is System and not place:
         return [*Outline.model_fields, *System.model_fields]
     annotation: Any = model
     for key in place:
-        if any(get_origin(x) is dict for x in _within(annotation)):  # the key is a name
-            annotation = _section(annotation)
+        section = _section(annotation)
+        if _holds_names(annotation):
+            annotation = section
         elif isinstance(key, str):
-            annotation = _section(annotation).model_fields[key].annotation
+            fields = section.model_fields if section else {}
+            annotation = fields[key].annotation if key in fields else None
     section = _section(annotation)
+    if not section or _holds_names(annotation):
+        return []
     return [*section.model_fields, *(["size"] if section is Architecture else [])]
+
+
+def _holds_names(annotation: Any) -> bool:
+    return any(get_origin(x) is dict for x in _within(annotation))
 
 
 def _within(annotation: Any) -> Iterator[Any]:
@@ -139,5 +158,6 @@ def _within(annotation: Any) -> Iterator[Any]:
         yield from _within(argument)
 
 
-def _section(annotation: Any) -> type[BaseModel]:
-    return next(x for x in _within(annotation) if isinstance(x, type) and issubclass(x, BaseModel))
+def _section(annotation: Any) -> type[BaseModel] | None:
+    sections = (x for x in _within(annotation) if isinstance(x, type) and issubclass(x, BaseModel))
+    return next(sections, None)

@@ -78,6 +78,12 @@ def test_empty_sections_change_nothing(load):
     ("text", "message"),
     [
         ("studnet: {}", "line 7: studnet: unknown setting; did you mean `student`?"),
+        ("student: {decoding: {blank_penalty: 2}}", "it belongs beside `decoding`, not under it"),
+        ("student: {with_human: true}", "it belongs beside `student`, not under it"),
+        ("student: {updates: 5}", "student.updates: unknown setting; it belongs under `training`"),
+        ("variants: {v: {student: {beam: 5}}}", "it belongs under `decoding`"),
+        ("glancing: true", "it belongs under `student`"),
+        ("student: {colour: red}", "unknown setting; choose from"),
         ("tabels: []", "did you mean `tables`?"),
         ("teacher:\n  training:\n    udpates: 5", "line 9: teacher.training.udpates: unknown"),
         ("teacher: {model: {sise: big}}", "did you mean `size`?"),

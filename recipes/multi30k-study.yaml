@@ -77,5 +77,4 @@ tables:
     columns: *scores
     baseline: ddrs-plus
   - name: speed
-    variants: [teacher-1, teacher-greedy, at-fast, ddrs-plus, ddrs-plus-beam-lm, ddrs-fast]
-    scenarios: [one-core-latency, all-cores-batched]
+    scenarios: [one-core-latency, all-cores-latency, all-cores-batched]

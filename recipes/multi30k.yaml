@@ -32,11 +32,3 @@ data:
         sha256: 9204244e408ccb38d2a55cfcd344df15005fc42a07a6e55ca6c52b6ababb8cc8
   subwords: {kind: moses-bpe}
   clean: {max_ratio: null, duplicates: false, script: false, overlap: false}
-
-# Here the fast models learn as `ddrs` does. In multi30k-study.yaml they have ddrs-plus's techniques.
-variants:
-  ddrs-fast:
-    with_human: false
-    student: {from_teacher: false, blank_penalty: 0}
-    finetune: {objective: rl, reference: max, training: {updates: 200}}
-  at-fast: {with_human: false, student: {from_teacher: false}}

@@ -31,7 +31,7 @@ tables:
   speed:
     title: Speed
     caption: Each system in its fastest engine, in the scenarios of the WMT efficiency task.
-    variants: [teacher-1, teacher-greedy, at-fast, ddrs, ddrs-beam-lm, ddrs-fast]
+    variants: [teacher-1, teacher-greedy, at-fast, ddrs-plus, ddrs-plus-beam-lm, ddrs-fast]
     scenarios: [gpu-latency, gpu-batched, all-cores-latency, all-cores-batched, one-core-latency,
                 gpu-batch-4, gpu-batch-16, gpu-batch-64,
                 all-cores-batch-4, all-cores-batch-16, all-cores-batch-256]

@@ -27,10 +27,13 @@ def warn_once(message):
 
 
 def measures(wildcards):
-    """Snakemake asks before any job starts, and in a dry run: the time to tell of empty cells."""
+    """Snakemake asks before any job starts, and in a dry run: the time to warn."""
     table = planned(PLAN.tables, wildcards.table)
-    for reason in (reason for row in table.rows for reason in row.not_measured.values()):
-        warn_once(f"some cells will not be measured: {reason}")
+    for row in table.rows:
+        for warning in row.warnings:
+            warn_once(warning)
+        for reason in row.not_measured.values():
+            warn_once(f"some cells will not be measured: {reason}")
     return outputs(table.steps)
 
 

@@ -114,6 +114,7 @@ class Row(Settings):
     sources: list[Source] = []  # a later one's cells replace an earlier one's
     repeats: list[list[Source]] = []  # the scores of its further seeds
     not_measured: dict[str, str] = {}  # columns, and why
+    warnings: list[str] = []
     text: str | None = None  # the step that holds its test set
     score: str | None = None  # and the one that holds its translations
 

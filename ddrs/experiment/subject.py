@@ -22,6 +22,7 @@ class Subject:
     decoder: Decoder | Command | None = None
     outputs: dict[str, Given] = field(default_factory=dict)  # by the name of the test set
     lacking: str | None = None  # why it cannot be trained here; it then has no decoder
+    warnings: list[str] = field(default_factory=list)  # of built-in settings that it does without
     updates: int | None = None  # unknown for a model from elsewhere
     references: int | None = None  # unknown where a file decides it
     teachers: list[Decoder | Command] = field(default_factory=list)  # those that can translate

@@ -141,6 +141,7 @@ def _row(table: Table, variant: str, subject: Subject, test_set: str, cells: Cel
         sources=cells.sources,
         repeats=cells.repeats,
         not_measured={c: why for c, why in cells.not_measured.items() if c in table.columns},
+        warnings=subject.warnings,
         text=cells.text or None,
         score=next(iter(cells.scores), None),
     )

@@ -32,6 +32,14 @@ def test_it_needs_no_teacher(lab):
     assert (student.start, merge.references) == (None, ["human"])
 
 
+def test_a_start_from_scratch_is_warned_of(lab):
+    plan = lab.plan(student={"model": {"width": 32}})
+    warned = {row.system: row.warnings for row in plan.tables["plus"].rows if row.warnings}
+    assert list(warned) == ["ddrs-plus", "ddrs-plus-beam-lm"]
+    assert warned["ddrs-plus"][0].startswith("`from_teacher` is off in ddrs-plus: it needs")
+    assert not any(row.warnings for row in lab.plan().tables["plus"].rows)
+
+
 def test_an_override_does_not_make_its_other_settings_the_users(lab):
     variants = {"ddrs-plus": {"student": {"blank_penalty": 2}}}
     plan = lab.plan(references=["human"], variants=variants, tables=[])

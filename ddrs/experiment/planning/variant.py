@@ -29,6 +29,7 @@ class Variant:
             lambda: Texts(inputs, system.data, system.init_from),
         )
         self._stages = Stages(inputs, texts)
+        self._warnings: list[str] = []
 
     def subject(self) -> Subject:
         system, texts = self._system, self._texts
@@ -50,7 +51,7 @@ class Variant:
         finished = step_folder(self._inputs.results, student.training[-1]).output.exists()
         if not finished and (problem := self._lacking()):
             return replace(subject, lacking=problem)
-        return student
+        return replace(student, warnings=self._warnings)
 
     def _outputs(self) -> dict[str, Given]:
         sets = ["valid", *self._texts.tests]
@@ -184,6 +185,7 @@ class Variant:
         shape = ", ".join(sorted(SHARED_SHAPE))
         problem = f"it needs a teacher in `references` that is trained here, with its {shape}"
         self._inputs.refuse_if_own(problem, "student", "from_teacher")
+        self._warnings.append(f"`from_teacher` is off in {self._inputs.variant}: {problem}")
         return {}
 
     def _finetuning(self, references: int | None) -> Reinforce | NMLA:

@@ -18,7 +18,7 @@ from ddrs.files import read_json
 BUILTIN = Path(__file__).with_name("builtin")
 # An experiment's folder lies beside these.
 RESERVED_NAMES = {"steps", "downloads"}
-# A built-in variant that starts from its teacher has these as the teacher does.
+# A student that starts from its teacher has these as the teacher does, unless the config sets them.
 TEACHERS_LAYERS = {"activation", "positions", "shared_embeddings"}
 
 
@@ -72,13 +72,15 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
         raise document.error(("variants", name), problem)
     known: dict[str, Any] = {"teacher-1": {"role": "teacher"}} | teachers | builtin
     wanted = {name for table in outline.tables for name in table.variants}
-    variants, as_teacher = {}, _as_teacher(document, system)
+    variants = {}
     for name in known | outline.variants:
         given, own = known.get(name, {}), outline.variants.get(name, {})
-        layers = as_teacher if given.get("student", {}).get("from_teacher") else {}
-        settings = reduce(overlay, [base, layers, given, own])
+        place = "variants", name
         try:
-            variants[name] = _system(document, settings, own, ("variants", name))
+            variant = _system(document, reduce(overlay, [base, given, own]), own, place)
+            if layers := _as_teacher(document, variant, content):
+                variant = _system(document, reduce(overlay, [base, layers, given, own]), own, place)
+            variants[name] = variant
         except UserError:  # one that nothing asks for need not fit this config
             if name in wanted or name in outline.variants:
                 raise
@@ -140,12 +142,14 @@ def _check_starts(document: Document, system: System) -> None:
         raise document.error(place, "these models have different subwords: give one of them")
 
 
-def _as_teacher(document: Document, system: System) -> dict[str, Any]:
+def _as_teacher(document: Document, system: System, content: dict[str, Any]) -> dict[str, Any]:
     """Settings that fit a student to its teacher's weights, unless `init_from` has its own."""
-    shapes = [stored_architecture(document, x, ("init_from",)) for x in system.init_from]
-    if system.student.model in shapes:
+    shapes = (stored_architecture(document, x, ("init_from",)) for x in system.init_from)
+    if not system.student.from_teacher or system.student.model in shapes:
         return {}
-    return {"student": {"model": system.teacher.model.model_dump(include=TEACHERS_LAYERS)}}
+    chosen = (content.get("student") or {}).get("model") or {}
+    layers = system.teacher.model.model_dump(include=TEACHERS_LAYERS - chosen.keys())
+    return {"student": {"model": layers}}
 
 
 def _teachers(system: System) -> list[dict[str, Any]]:

@@ -36,7 +36,7 @@ def test_a_start_from_scratch_is_warned_of(lab):
     plan = lab.plan(student={"model": {"width": 32}})
     warned = {row.system: row.warnings for row in plan.tables["plus"].rows if row.warnings}
     assert list(warned) == ["ddrs-plus", "ddrs-plus-beam-lm"]
-    assert warned["ddrs-plus"][0].startswith("`from_teacher` is off in ddrs-plus: it needs")
+    assert warned["ddrs-plus"][0].startswith("ddrs-plus starts from scratch: `from_teacher` needs")
     assert not any(row.warnings for row in lab.plan().tables["plus"].rows)
 
 
@@ -62,14 +62,38 @@ def test_an_earlier_student_comes_before_the_teacher_whatever_its_layers(lab):
     assert lab.step(student.start).read().kind == "adopt"
 
 
+def variant_of(lab, settings, name):
+    path = lab.path / "config.yaml"
+    data = "{source_language: en, target_language: de, train: {synthetic: 9}}"
+    path.write_text(f"name: plus\ndata: {data}\n{settings}\n")
+    return load_experiment(path).variants[name]
+
+
+@pytest.mark.parametrize(
+    ("settings", "name", "layers"),
+    [
+        ("", "ddrs-plus", "relu sinusoidal"),
+        ("student: {from_teacher: true}", "ddrs", "relu sinusoidal"),
+        ("variants: {v: {student: {from_teacher: true}}}", "v", "relu sinusoidal"),
+        ("variants: {ddrs-plus: {student: {from_teacher: false}}}", "ddrs-plus", "gelu learned"),
+        ("student: {model: {activation: gelu}}", "ddrs-plus", "gelu sinusoidal"),
+        (
+            "variants: {ddrs-plus: {teacher: {model: {positions: learned}}}}",
+            "ddrs-plus",
+            "relu learned",
+        ),
+    ],
+)
+def test_from_teacher_brings_the_layers_that_the_config_leaves_open(lab, settings, name, layers):
+    model = variant_of(lab, f"preset: base\n{settings}", name).student.model
+    assert f"{model.activation} {model.positions}" == layers
+
+
 @pytest.mark.parametrize(
     ("preset", "schedule"), [("base", (6000, 262144, 3e-4)), ("small", (800, 1000, 1e-3))]
 )
 def test_nmla_has_its_presets_schedule_and_the_student_its_teachers_layers(lab, preset, schedule):
-    path = lab.path / "config.yaml"
-    data = "{source_language: en, target_language: de, train: {synthetic: 9}}"
-    path.write_text(f"name: plus\npreset: {preset}\ndata: {data}\n")
-    system = load_experiment(path).variants["ddrs-plus"]
+    system = variant_of(lab, f"preset: {preset}", "ddrs-plus")
     training = system.finetune.training
     assert (training.updates, training.tokens_per_update, training.learning_rate) == schedule
     own = {"kind", "init", "frames_per_token"}

@@ -82,7 +82,7 @@ def test_a_misspelt_target_gets_a_suggestion(lab):
 def test_a_dry_run_warns_of_a_student_that_has_no_teacher_to_start_from(lab):
     lab.config(references=["human"], tables=[{"name": "mine", "variants": ["ddrs-plus"]}])
     output = lab.snakemake("--dry-run").stdout
-    assert output.count("ddrs: warning: `from_teacher` is off in ddrs-plus") == 1
+    assert output.count("ddrs: warning: ddrs-plus starts from scratch") == 1
 
 
 def test_every_other_table_plans_and_each_figure_has_its_own_rule(lab):

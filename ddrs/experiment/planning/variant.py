@@ -183,9 +183,9 @@ class Variant:
             assert isinstance(trained[0], Decoder)
             return {"start": trained[0].model}
         shape = ", ".join(sorted(SHARED_SHAPE))
-        problem = f"it needs a teacher in `references` that is trained here, with its {shape}"
-        self._inputs.refuse_if_own(problem, "student", "from_teacher")
-        self._warnings.append(f"`from_teacher` is off in {self._inputs.variant}: {problem}")
+        need = f"needs a teacher in `references` that is trained here, with the student's {shape}"
+        self._inputs.refuse_if_own(f"it {need}", "student", "from_teacher")
+        self._warnings.append(f"{self._inputs.variant} starts from scratch: `from_teacher` {need}")
         return {}
 
     def _finetuning(self, references: int | None) -> Reinforce | NMLA:

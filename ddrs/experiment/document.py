@@ -19,6 +19,8 @@ from ddrs.experiment.schema.tables import Outline
 
 Place = tuple[str | int, ...]  # the keys that lead to a value
 Model = TypeVar("Model", bound=BaseModel)
+# These sections inherit the teacher's settings, so what is said of it goes for them.
+LIKE_TEACHER: list[Place] = [("filter",), ("back_translation",)]
 
 
 class _Loader(yaml.SafeLoader):
@@ -88,10 +90,8 @@ class Document:
             # A misspelt key also leaves the right one missing: tell of the cause.
             faults = invalid.errors()
             faults = [fault for fault in faults if fault["type"] == "extra_forbidden"] or faults
-            if any(fault["loc"][:1] == ("teacher",) for fault in faults):  # which these inherit
-                faults = [
-                    x for x in faults if x["loc"][:1] not in [("filter",), ("back_translation",)]
-                ]
+            if any(fault["loc"][:1] == ("teacher",) for fault in faults):
+                faults = [x for x in faults if x["loc"][:1] not in LIKE_TEACHER]
             errors = (
                 self.error(place + fault["loc"], _explain(model, dict(fault))) for fault in faults
             )
@@ -108,7 +108,7 @@ def _explain(model: type[BaseModel], fault: dict[str, Any]) -> str:
     match fault["type"]:
         case "extra_forbidden":
             *parents, key = fault["loc"]
-            return f"unknown setting; {_advise(model, parents, str(key))}"
+            return f"unknown setting; {_advise(model, tuple(parents), str(key))}"
         case "missing":
             return "this setting is required"
         case "value_error":
@@ -119,18 +119,29 @@ def _explain(model: type[BaseModel], fault: dict[str, Any]) -> str:
             return f"{fault['msg'][0].lower()}{fault['msg'][1:]} (got {fault['input']!r})"
 
 
-def _advise(model: type[BaseModel], place: list[str | int], key: str) -> str:
-    """A key that is spelt right may lie one level too deep, or one too shallow."""
+def _advise(model: type[BaseModel], place: Place, key: str) -> str:
+    """A key that is spelt right may be in the wrong section: name the nearest that have it."""
     own = _keys(model, place)
     if not get_close_matches(key, own, n=1, cutoff=0.85):
-        if place and isinstance(place[-1], str) and key in _keys(model, place[:-1]):
-            return f"it belongs beside `{place[-1]}`, not under it"
-        if homes := [f"`{x}`" for x in own if key in _keys(model, [*place, x])]:
-            return f"it belongs under {' or '.join(homes)}"
+        for depth in range(len(place), -1, -1):
+            homes = list(_homes(model, place[:depth], key))
+            if homes := [x for x in homes if x[:1] not in LIKE_TEACHER] or homes:
+                keys = (".".join(x for x in home if isinstance(x, str)) for home in homes)
+                names = (f"`{x}`" if x else "the top level" for x in keys)
+                return f"there is one in {' and in '.join(names)}"
     return suggest(key, own)
 
 
-def _keys(model: type[BaseModel], place: list[str | int]) -> list[str]:
+def _homes(model: type[BaseModel], place: Place, key: str) -> Iterator[Place]:
+    """The sections at or under `place` that have `key`."""
+    keys = _keys(model, place)
+    if key in keys:
+        yield place
+    for section in keys:
+        yield from _homes(model, (*place, section), key)
+
+
+def _keys(model: type[BaseModel], place: Place) -> list[str]:
     """The keys that the section at `place` may have, or none if no section is there."""
     if model is System and not place:
         return [*Outline.model_fields, *System.model_fields]

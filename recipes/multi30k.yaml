@@ -32,3 +32,7 @@ data:
         sha256: 9204244e408ccb38d2a55cfcd344df15005fc42a07a6e55ca6c52b6ababb8cc8
   subwords: {kind: moses-bpe}
   clean: {max_ratio: null, duplicates: false, script: false, overlap: false}
+
+variants:
+  # As many updates as ddrs-fast has with its fine-tuning.
+  at-fast: {student: {training: {updates: 3300}}}

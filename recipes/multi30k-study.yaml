@@ -58,11 +58,31 @@ variants:
   average-200: {<<: *penalty, finetune: &average {objective: nmla, reference: average}}
   average-1600: {<<: *penalty, finetune: {<<: *average, training: {updates: 1600}}}
 
+  # The trials behind at-fast: each differs from it in one setting.
+  at-fast-annealed: &at
+    with_human: true
+    student: &at-student
+      model: {kind: autoregressive, encoder_layers: 3, decoder_layers: 1, frames_per_token: 2,
+              activation: relu}
+      from_teacher: true
+      loss: annealed
+      shortlist: {frequent: 200}
+      training: {updates: 4800}
+    finetune: {objective: none}
+  at-fast-dropout:
+    <<: *at
+    student: {<<: *at-student, loss: sum, training: {updates: 4800, dropout: 0.1}}
+
 tables:
   - name: choices
     title: What ddrs-plus was chosen from
     variants: [teachers, ddrs-no-rl, rl-200, nmla-200, ddrs, from-teacher, glancing, human, penalty,
                ensemble, dropout, max-200, max-800, average-200, ddrs-plus, average-1600]
+    columns: [updates, bleu, chrf, length_ratio]
+    split: valid
+  - name: rivals
+    title: What at-fast was chosen from
+    variants: [at-fast, at-fast-annealed, at-fast-dropout, ddrs-fast]
     columns: [updates, bleu, chrf, length_ratio]
     split: valid
   - name: claim

@@ -9,7 +9,7 @@ from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from ddrs.experiment.results import PlannedTable
 from ddrs.experiment.scenarios import Scenario
@@ -116,7 +116,9 @@ def _label(row: Row) -> str:
 
 def _plain_ticks(axes: Axes, name: str) -> None:
     axis = getattr(axes, f"{name}axis")
-    axis.set_major_locator(LogLocator(subs=(1, 3)))
+    low, high = axis.get_view_interval()
+    # Under a decade, ticks at 1 and 3 may leave one label or none.
+    axis.set_major_locator(LogLocator(subs=(1, 3)) if high >= 10 * low else MaxNLocator(4))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(NullFormatter())
 

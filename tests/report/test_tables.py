@@ -4,12 +4,13 @@ from statistics import mean, stdev
 
 import pytest
 import torch
+from matplotlib.figure import Figure
 
 from ddrs.cli.reports import draw_figures
 from ddrs.decode.engines.backend import Backend
 from ddrs.experiment.machine import gpu_name
 from ddrs.report import comparison, timing
-from ddrs.report.figures import unbeaten
+from ddrs.report.figures import _plain_ticks, unbeaten
 from ddrs.report.records import Job, longest_chain
 from ddrs.report.speedups import add_speedups
 
@@ -175,6 +176,15 @@ def test_each_speed_up_is_over_its_own_baseline():
 
 def test_the_frontier_holds_the_points_that_no_other_beats():
     assert unbeaten([(3, 1), (1, 3), (2, 2), (1, 1), (2, 1)]) == [(1, 3), (2, 2), (3, 1)]
+
+
+@pytest.mark.parametrize("speeds", [(760, 2560), (1100, 1200), (0.4, 3.5), (30, 1400)])
+def test_a_logarithmic_axis_of_any_span_has_two_labels(speeds):
+    axes = Figure().add_subplot()
+    axes.semilogx(speeds, (1, 2))
+    _plain_ticks(axes, "x")
+    low, high = axes.get_xlim()
+    assert sum(low <= tick <= high for tick in axes.get_xticks()) >= 2
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="it needs a GPU that cannot be used")

@@ -93,7 +93,8 @@ tables:
     seeds: 2
   - name: study
     title: ddrs-plus beside its teachers and DDRS
-    variants: [teachers, ddrs, ddrs-penalised, ddrs-beam-lm, ddrs-plus, ddrs-plus-beam-lm]
+    variants: [teachers, ddrs, ddrs-penalised, ddrs-beam-lm, ddrs-plus, ddrs-plus-beam-lm,
+               ddrs-fast, at-fast]
     columns: *scores
     baseline: ddrs-plus
   - name: speed

@@ -79,7 +79,7 @@ class Lines(Reading):
 
 
 class Text(Lines):
-    """Parallel text. The name of a file with both languages is short for it."""
+    """Parallel text, or a `source` alone. The name of a file with both languages is short for it."""
 
     source: File | None = None
     target: Several[File] = []  # one for each reference
@@ -89,10 +89,19 @@ class Text(Lines):
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
-        if bool(self.source) != bool(self.target):
+        if self.target and not self.source:
             raise ValueError("give both `source` and `target`, or the `path` of a file with both")
         one_of(self, "file", "source", "sacrebleu", "mtdata", "synthetic")
+        if self.noisy and self.is_source_only:
+            raise ValueError("only parallel text can be `noisy`: give its `target`")
         return self
+
+    @property
+    def is_source_only(self) -> bool:
+        return bool(self.source and not self.target)
+
+    def source_lines(self) -> Lines:
+        return Lines(file=self.source, **self.model_dump(include=set(Reading.model_fields)))
 
 
 Texts = Annotated[Several[Text], Field(min_length=1)]  # several are joined
@@ -202,9 +211,13 @@ class Data(Settings):
         held = [self.valid or [], *(self.test or {}).values()]
         if any(text.noisy for texts in held for text in texts):
             raise ValueError("only `train` can be `noisy`: the other sets are never filtered")
-        if all(text.noisy for text in self.train):
+        if self.parallel and all(text.noisy for text in self.parallel):
             raise ValueError("the filter learns from the corpora that are not `noisy`: give one")
         return self
+
+    @property
+    def parallel(self) -> list[Text]:
+        return [text for text in self.train if not text.is_source_only]
 
     @property
     def languages(self) -> tuple[str, str]:

@@ -225,6 +225,8 @@ class Finetune(Settings):
 
 # Ways to get several translations from one model (Figure 2).
 Method = Literal["beam", "diverse_beam", "hard_moe", "head_sampling", "concrete_dropout"]
+# Ways to get several from a pretrained model.
+Search = Literal["beam", "sampling", "diverse"]
 
 
 class Choice(Settings):

@@ -8,12 +8,12 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model
 
 from ddrs.config.base import Name, Settings, Several, Share, Words, one_of
 from ddrs.config.data import Data, Lines
-from ddrs.config.models import Finetune, Student, Teacher
+from ddrs.config.models import Finetune, Search, Student, Teacher
 
 TRAINED = (
     "teachers", "ensemble", "beam", "diverse_beam", "hard_moe", "head_sampling", "concrete_dropout",
 )  # fmt: skip
-OUTSIDE = ("model", "command")  # systems that are not trained here
+OUTSIDE = ("model", "command", "pretrained")  # systems that are not trained here
 STORED = ("translations", "human")  # references that already exist
 
 
@@ -29,12 +29,20 @@ class References(Settings):
     concrete_dropout: PositiveInt | None = None
     model: Words | None = None
     command: Words | None = None
+    pretrained: Words | None = None  # a name on the Hugging Face hub, or a folder
     translations: Lines | None = None
     human: bool = False
 
     right_to_left: bool = False
     early_stop: bool = False  # each of k teachers has 1/k of the updates
     strength: NonNegativeFloat = 0.5  # of diverse beam's penalty
+    count: Annotated[int, Field(ge=1, le=64)] = 1  # of a command's or a pretrained model's
+    # For a pretrained model.
+    search: Search = "beam"
+    prefix: str = ""
+    languages: tuple[Words, Words] | None = None  # its own codes, if the data's do not find them
+    revision: Words | None = None
+    check: bool = True  # whether to stop if it mostly copies a sample of the sources
 
     @model_validator(mode="before")
     @classmethod
@@ -45,6 +53,10 @@ class References(Settings):
     def _options_fit_the_origin(self) -> Self:
         seeds = ("teachers", "ensemble")
         fitting = {"right_to_left": seeds, "early_stop": seeds, "strength": ("diverse_beam",)}
+        fitting |= {"count": ("pretrained", "command")}
+        fitting |= dict.fromkeys(
+            ["search", "prefix", "languages", "revision", "check"], ("pretrained",)
+        )
         for option, origins in fitting.items():
             if self.origin not in origins and option in self.model_fields_set:
                 raise ValueError(f"`{option}` goes with {' or '.join(origins)}")
@@ -55,8 +67,8 @@ class References(Settings):
         return one_of(self, *TRAINED, *OUTSIDE, *STORED)
 
     @property
-    def count(self) -> int:
-        """A file counts as one, however many references it holds."""
+    def systems(self) -> int:
+        """A file or an outside system is one, however many references it gives."""
         return getattr(self, self.origin) if self.origin in TRAINED and not self.ensemble else 1
 
     @property
@@ -71,7 +83,7 @@ class References(Settings):
 
 @dataclass(frozen=True)
 class Translation:
-    """One reference of every sentence."""
+    """One system's references for every sentence."""
 
     source: References
     index: int  # among that source's
@@ -82,11 +94,13 @@ class Translation:
         """The settings that make its teacher a row of a table. Stored references have none."""
         source = self.source
         if source.command:
-            return {"command": source.command}
+            first = f"(\n{source.command}\n) | awk 'NR % {source.count} == 1'"
+            return {"command": first if source.count > 1 else source.command}
         if source.origin in STORED:
             return {}
         if not self.seeds:
-            return {"role": "teacher", "references": [source.model_dump(exclude_unset=True)]}
+            given = source.model_dump(exclude_unset=True, exclude={"count", "search"})
+            return {"role": "teacher", "references": [given]}
         alone: dict[str, Any] = {"teachers": 1, "right_to_left": source.right_to_left}
         if source.hard_moe or source.concrete_dropout:
             alone = source.model_dump(exclude_unset=True)
@@ -159,17 +173,27 @@ class Variant(Settings):
         first, found = self.teacher.training.seed, []
         taken: Counter[tuple[bool, int]] = Counter()
         human = References(human=True)
-        added = [human] if self.with_human and human not in self.references else []
+        wanted = self.with_human and self.data.parallel
+        added = [human] if wanted and human not in self.references else []
         for source in self.references + added:
             share = (source.teachers or source.ensemble or 1) if source.early_stop else 1
             updates = max(1, self.teacher.training.updates // share)
-            for index in range(source.count):
+            for index in range(source.systems):
                 seeds = list(range(first, first + (source.ensemble or source.origin in TRAINED)))
                 if source.teachers:
                     seeds = [first + taken[source.right_to_left, updates]]
                     taken[source.right_to_left, updates] += 1
                 found.append(Translation(source, index, seeds, updates))
         return found[: self.max_references]
+
+    @property
+    def outside_teacher(self) -> References | None:
+        """The first source of references that can translate without being trained here."""
+        return next((source for source in self.references if source.origin in OUTSIDE), None)
+
+    @property
+    def trains_teachers(self) -> bool:
+        return any(one.seeds for one in self.translations)
 
     @property
     def default_translation(self) -> Translation:

@@ -21,6 +21,7 @@ FRAMES_PER_TOKEN = range(1, 9)
 BLOCK = 100_000  # sentences
 
 TITLES = {
+    "sample": "Text for the subwords, with the teacher's translations of a sample",
     "parallel": "Parallel text",
     "source": "Monolingual sources",
     "target": "Monolingual targets",

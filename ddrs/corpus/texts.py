@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import count, islice, takewhile, zip_longest
@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 SOURCE, TARGET = "source.txt", "target.txt"
 SUMMARY, FORMAT = "text.json", 1
 BATCH = 1024  # rows
+SHOWN_PAIRS, SHOWN_CHARACTERS = 3, 80  # in a message
 
 
 def read_pairs(
@@ -171,3 +172,9 @@ def read_text(output: Path) -> Iterator[Row]:
 def read_references(output: Path) -> Iterator[Row]:
     """Each source and all its references. One that it lacks is empty."""
     return zip(*map(stored_lines, [output / SOURCE, *target_files(output)]), strict=True)
+
+
+def shown_pairs(pairs: Iterable[Sequence[str]]) -> str:
+    """A few sources and their translations, as the last lines of a message."""
+    cut = ([x[:SHOWN_CHARACTERS] for x in pair] for pair in islice(pairs, SHOWN_PAIRS))
+    return "".join(f"\n  {source!r} -> {target!r}" for source, target in cut)

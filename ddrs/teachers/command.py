@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -26,33 +27,37 @@ class CommandSystem(System):
 
     command: str
     directory: Path
+    count: int = 1  # the lines that it writes for each
 
     def translate(self, lines: Sequence[str]) -> list[Row]:
         """The command gets no blank line, and no character that any tool takes for a line's end."""
         sources = [" ".join(line.split()) for line in lines]
         given = [f"{line}\n" for line in sources if line]
         written = self._run("".join(given).encode()) if given else []
-        if len(written) != len(given):
+        if len(written) != len(given) * self.count:
             raise UserError(
-                f"`{self.command}` wrote {len(written)} lines for {len(given)}: it must write one "
-                "for each, and its other messages to standard error"
+                f"`{self.command}` wrote {len(written)} lines for {len(given)}: it must write "
+                f"{self.count if self.count > 1 else 'one'} for each, and its other messages to standard error"
             )
         output, rows = iter(written), list[Row]()
         for number, source in enumerate(sources, 1):
+            own = islice(output, self.count) if source else [b""] * self.count
             try:
-                rows.append((next(output).decode("utf-8-sig").rstrip("\r\n") if source else "",))
+                rows.append(tuple(x.decode("utf-8-sig").rstrip("\r\n") for x in own))
             except UnicodeDecodeError:
                 raise UserError(f"line {number} of `{self.command}` is not UTF-8") from None
         return rows
 
     def distil(self, sources: Sources) -> list[list[list[int]]]:
         """A line with subword marks or <unk> gives no reference."""
-        references, marked = [], 0
-        for source, (line,) in zip(sources.lines, self.translate(sources.lines), strict=True):
-            marks = {x for x in (*MARKS, SPECIALS[UNKNOWN]) if x in line and x not in source}
-            marked += bool(marks & MARKS)
-            references.append([[] if marks else sources.encode_reference(source, line)])
-        if marked > MOST_MARKED * len(references):
+        references, marked = list[list[list[int]]](), 0
+        for source, row in zip(sources.lines, self.translate(sources.lines), strict=True):
+            references.append([])
+            for line in row:
+                marks = {x for x in (*MARKS, SPECIALS[UNKNOWN]) if x in line and x not in source}
+                marked += bool(marks & MARKS)
+                references[-1].append([] if marks else sources.encode_reference(source, line))
+        if marked > MOST_MARKED * len(references) * self.count:
             raise UserError(f"`{self.command}` writes subword marks: have it take them out")
         return references
 

@@ -1,9 +1,10 @@
 """Distil one shard of a corpus, a block at a time, so that a stopped job loses only one block."""
 
 import logging
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from ddrs.text.subwords import load_subwords
 log = logging.getLogger(__name__)
 
 FORMAT = 1  # of a saved block
+PROBE = 40  # sentences
 Block = list[list[list[int]]]  # k references for each source
 
 
@@ -31,32 +33,44 @@ def distil_shard(
     """
     stored, subwords = Corpus(corpus), load_subwords(corpus)
     rows = shard_range(len(stored), *shard)
-    lines, start = islice(stored_lines(corpus / SOURCE), rows.start, rows.stop), rows.start
+    probe(system, stored_lines(corpus / SOURCE), len(stored))
+    lines = enumerate(stored_lines(corpus / SOURCE))
+
+    def translate(block: range) -> Block:
+        raw = [line for _, line in islice((x for x in lines if x[0] >= block.start), len(block))]
+        return system.distil(Sources(corpus, subwords, raw, [stored.source[i] for i in block]))
+
     with ExitStack() as stack:
         stems = [shard_stem(output, i) for i in range(system.count)]
         writers = [stack.enter_context(sentence_writer(stem)) for stem in stems]
         files = [stack.enter_context(stem.with_suffix(".txt").open("wb")) for stem in stems]
+        for references in chain.from_iterable(in_blocks(work, rows, system.block_size, translate)):
+            for ids, append, file in zip(references, writers, files, strict=True):
+                append(ids)
+                file.write(f"{subwords.decode(ids)}\n".encode())
 
-        def write(block: Block) -> None:
-            for references in block:
-                for ids, append, file in zip(references, writers, files, strict=True):
-                    append(ids)
-                    file.write(f"{subwords.decode(ids)}\n".encode())
 
-        while start < rows.stop and (block := _saved_block(work, start)):
-            write(block)
-            start += len(block)
-        if done := start - rows.start:
-            log.info("resuming after %d of %d sentences", done, len(rows))
-        lines = islice(lines, done, None)
-        with job_progress(len(rows), done) as progress:
-            while raw := list(islice(lines, system.block_size)):
-                ids = [stored.source[i] for i in range(start, start + len(raw))]
-                block = system.distil(Sources(corpus, subwords, raw, ids))
-                _save_block(work, start, block)
-                write(block)
-                start += len(raw)
-                progress.advance(len(raw))
+def probe(system: System, lines: Iterable[str], count: int) -> None:
+    """Let a system test itself on an even sample of `count` lines, which it may leave unread."""
+    system.probe(islice(lines, 0, None, max(1, -(-count // PROBE))))
+
+
+def in_blocks(
+    work: Path, rows: range, size: int, translate: Callable[[range], Block]
+) -> Iterator[Block]:
+    """The blocks that are saved in `work`, and then the rest, each saved as it is translated."""
+    start = rows.start
+    while start < rows.stop and (block := _saved_block(work, start)):
+        yield block
+        start += len(block)
+    if done := start - rows.start:
+        log.info("resuming after %d of %d sentences", done, len(rows))
+    with job_progress(len(rows), done) as progress:
+        for first in range(start, rows.stop, size):
+            block = translate(range(first, min(first + size, rows.stop)))
+            _save_block(work, first, block)
+            yield block
+            progress.advance(len(block))
 
 
 def shard_stem(shard: Path, index: int) -> Path:

@@ -45,7 +45,7 @@ def file_columns(text: Path, origin: Path) -> list[ReferenceColumn]:
         pairs = zip(stored_lines(origin / SOURCE), given_lines(file, corpus), strict=True)
         return ((encode_reference(subwords, source, x), x) for source, x in pairs)
 
-    return [ReferenceColumn(references(file), screened=True) for file in target_files(text)]
+    return [ReferenceColumn(references(x), True, parallel_only=True) for x in target_files(text)]
 
 
 def given_lines(file: Path, corpus: Corpus) -> Iterator[str]:

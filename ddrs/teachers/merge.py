@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ddrs.corpus import store
 from ddrs.corpus.store import SOURCE_STEM, Corpus, Sentences, shard_range
-from ddrs.corpus.texts import SOURCE, stored_lines
+from ddrs.corpus.texts import SHOWN_PAIRS, SOURCE, shown_pairs, stored_lines
 from ddrs.errors import UserError
 from ddrs.files import link_or_copy
 from ddrs.model.folder import output_limit
@@ -20,12 +20,14 @@ from ddrs.text.subwords import copy_subwords, load_subwords
 class ReferenceColumn:
     references: Iterator[tuple[list[int], str]]
     screened: bool  # whether runaways and copies are dropped, as for any system from elsewhere
+    parallel_only: bool = False  # whether it has nothing for the monolingual sentences
 
 
 def merge(origin: Path, columns: list[ReferenceColumn], output: Path) -> str:
     """`origin` is the corpus that was translated. Return a one-line summary."""
     corpus = Corpus(origin)
     counts, unreferenced = Counter[str](), 0
+    screened, samples = Counter[bool](), list[tuple[str, str]]()
     with ExitStack() as stack:
         stems = (store.reference_stem(output, i) for i in range(len(columns)))
         writers = [stack.enter_context(store.sentence_writer(stem)) for stem in stems]
@@ -35,8 +37,12 @@ def merge(origin: Path, columns: list[ReferenceColumn], output: Path) -> str:
             cells, usable = [source], False
             for column, append in zip(columns, writers, strict=True):
                 ids, line = next(column.references)
-                if fault := _fault(ids, corpus, n, column.screened):
+                expected = not column.parallel_only or corpus.lines[n] != store.NO_LINE
+                fault = expected and _fault(ids, corpus, n, column.screened)
+                screened[bool(fault)] += expected and column.screened
+                if fault:
                     counts[f"{fault} references"] += 1
+                    samples += [(source, line)] * (column.screened and len(samples) < SHOWN_PAIRS)
                     ids, line = [], ""
                 append(ids)
                 cells.append(line)
@@ -45,6 +51,12 @@ def merge(origin: Path, columns: list[ReferenceColumn], output: Path) -> str:
             unreferenced += not usable
 
     summary = ", ".join(f"{count} {name}" for name, count in counts.items()) or "no reference"
+    if screened[True] > screened[False]:
+        raise UserError(
+            f"most of the teachers' {screened.total():,} references are unusable: dropped "
+            f"{summary}. Check each teacher, and that the subwords were learned from text in the "
+            "target language." + shown_pairs(samples)
+        )
     if unreferenced == len(corpus):
         raise UserError(f"no sentence has a reference to learn from: dropped {summary}")
     for file in [*origin.glob(f"{SOURCE_STEM}.*"), origin / store.LINES, origin / store.NOISY]:
@@ -57,7 +69,8 @@ def merge(origin: Path, columns: list[ReferenceColumn], output: Path) -> str:
 
 def human_columns(corpus: Path) -> list[ReferenceColumn]:
     decode, sides = load_subwords(corpus).decode, Corpus(corpus).references
-    return [ReferenceColumn(((x, decode(x)) for x in side), screened=False) for side in sides]
+    columns = (((x, decode(x)) for x in side) for side in sides)
+    return [ReferenceColumn(x, screened=False, parallel_only=True) for x in columns]
 
 
 def distilled_columns(corpus: Path, shards: list[Path], screened: bool) -> list[ReferenceColumn]:
@@ -85,7 +98,7 @@ def _fault(ids: list[int], corpus: Corpus, n: int, screened: bool) -> str | None
     if screened and len(ids) > output_limit(corpus.source.lengths[n]):
         return "runaway"
     # A name or a number is its own translation, as the human one then shows.
-    if screened and ids == corpus.source[n] and ids != corpus.references[0][n]:
+    if screened and ids == corpus.source[n] and not any(ids == x[n] for x in corpus.references[:1]):
         return "copied"
     return None
 

@@ -1,7 +1,7 @@
 """One interface for whatever translates. Distilling, scoring and timing know only this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -64,6 +64,9 @@ class System(ABC):
         """`count` references for each source, in the corpus's subwords. An empty one is absent."""
         rows = zip(sources.lines, self.translate(sources.lines), strict=True)
         return [[sources.encode_reference(source, x) for x in row] for source, row in rows]
+
+    def probe(self, lines: Iterable[str]) -> None:  # noqa: B027
+        """Raise a UserError if its output for a few sources shows that it is set up wrongly."""
 
     def repairs(self, lines: Sequence[str]) -> list[list[str]] | None:
         """What our text layer mends in the translation of each line."""

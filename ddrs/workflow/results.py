@@ -153,7 +153,7 @@ class Plan(Settings):
     default_tables: list[str]
     steps: dict[str, list[str]]  # all that any of its targets can need, and what each needs
     groups: dict[str, list[str]] = {}  # of tables
-    prepared: dict[str, str] = {}  # the top level's prepare steps: parallel, source and target
+    prepared: dict[str, str] = {}  # the top level's prepare steps: sample, parallel, source, target
     config: str = ""  # its text
     settings: dict[str, Any] = {}  # its top-level Variant, with the preset's values
 

@@ -10,14 +10,18 @@ from ddrs.workflow.steps.references import MergeStep
 class Corpora:
     def __init__(self, system: Variant, prepared: dict[str, str], stages: Stages, add: Add) -> None:
         self._stages, self._add = stages, add
-        self.parallel = prepared["parallel"]
+        self.parallel = self.for_teachers = prepared.get("parallel")
+        if not self.parallel:
+            self.for_students = prepared["source"]
+            return
         if any(text.noisy for text in system.data.train):
             self.parallel = self._filtered(system.filter, self.parallel)
 
         self.for_teachers = self.for_students = self.parallel
         authentic = PartSpec(corpus=self.parallel)
         if "target" in prepared and system.back_translation.ensemble:
-            synthetic = self._back_translated(system.back_translation, prepared["target"])
+            settings = system.back_translation
+            synthetic = self._back_translated(settings, self.parallel, prepared["target"])
             self.for_teachers = self._compose(authentic, synthetic)
         if "source" in prepared:
             self.for_students = self._compose(authentic, PartSpec(corpus=prepared["source"]))
@@ -48,11 +52,9 @@ class Corpora:
         )
         return self._compose(best)
 
-    def _back_translated(self, settings: BackTranslation, targets: str) -> PartSpec:
-        turned, first = (
-            self._compose(PartSpec(corpus=self.parallel, turned=True)),
-            settings.training.seed,
-        )
+    def _back_translated(self, settings: BackTranslation, parallel: str, targets: str) -> PartSpec:
+        turned = self._compose(PartSpec(corpus=parallel, turned=True))
+        first = settings.training.seed
         seeds = range(first, first + settings.ensemble)
         models = [self._stages.teacher(settings, turned, seed, backward=True) for seed in seeds]
         decoder = decoder_of(settings, *models)

@@ -17,13 +17,15 @@ from ddrs.config.yaml_file import suggest
 from ddrs.errors import UserError
 from ddrs.files import read_json, visible_files, write_json
 from ddrs.formats.reader import folder_checksum
+from ddrs.teachers.pretrained import files as pretrained
 from ddrs.workflow.results import step_folder
 from ddrs.workflow.steps.base import Step
 from ddrs.workflow.steps.corpora import DownloadStep, LinesStep
-from ddrs.workflow.steps.models import ImportModelStep
+from ddrs.workflow.steps.models import ConvertStep, HubStep, ImportModelStep
 
 Add = Callable[[Step], str]  # enters a step in the plan, and returns its name
 Key = str | int
+REVISIONS = "revisions.json"  # in results/
 Value = TypeVar("Value")
 Readable = TypeVar("Readable", bound=Lines)
 
@@ -151,6 +153,27 @@ class Inputs:
         use: Any = "start" if key == "init_from" else "teacher"
         step = ImportModelStep(path=path, files=files, languages=languages, use=use)
         return self.add(step)
+
+    def pretrained(self, name: str, revision: str | None) -> str:
+        """The step that converts a pretrained model: a folder, or else a name on the hub."""
+        try:
+            return self.once(("pretrained", name, revision), lambda: self._convert(name, revision))
+        except UserError as error:
+            raise self.error(str(error), "references") from None
+
+    def _convert(self, name: str, revision: str | None) -> str:
+        pretrained.require_packages()
+        if (folder := self.experiment.document.path_to(name)).is_dir():
+            path, files = self._pinned(folder, pretrained.model_files(folder))
+            return self.add(ConvertStep(model=name, path=path, files=files))
+        # The first plan pins the commit, so that a change on the hub retrains nothing.
+        pins, key = self.results / REVISIONS, f"{name}@{revision or 'main'}"
+        known = read_json(pins) if pins.exists() else {}
+        if key not in known:
+            pretrained.read_config(config := pretrained.hub_config(name, revision), name)
+            write_json(pins, known := known | {key: config.parent.name})
+        download = self.add(HubStep(model=name, revision=known[key]))
+        return self.add(ConvertStep(model=name, download=download))
 
     def _pinned(self, folder: Path, files: list[Path]) -> tuple[str, dict[str, str]]:
         checksums = {x.relative_to(folder).as_posix(): self.checksums.of(x) for x in sorted(files)}

@@ -13,7 +13,7 @@ from ddrs.workflow.planning.rows import Measurer, RowSpec, role_of
 from ddrs.workflow.planning.variant import PlannedVariant
 from ddrs.workflow.results import PlannedRow, PlannedTable, Source
 from ddrs.workflow.steps.measures import CountStep
-from ddrs.workflow.steps.systems import ModelSpec, is_one_model
+from ddrs.workflow.steps.systems import ModelSpec, PretrainedSpec, is_one_model
 
 NO_TEXT = measured_by("config", "cost", "effort")
 PAIRED, SIZES = measured_by("pair"), measured_by("count")
@@ -127,7 +127,7 @@ def _corpus_rows(
             continue
         step = add(CountStep(prepared=planned.prepared, filtered=planned.filtered))
         data = planned.system.data
-        names = {"clean": "parallel, clean"}
+        names = {"clean": "parallel, clean"} if data.parallel else {}
         names |= {"noisy": "parallel, noisy"} if any(text.noisy for text in data.train) else {}
         for side, language in zip(("source", "target"), data.languages, strict=True):
             names |= {side: f"monolingual, {language}"} if side in planned.prepared else {}
@@ -165,7 +165,7 @@ def _facts(planned: PlannedVariant) -> dict[str, Any]:
         "references": planned.references,
         "updates": planned.updates,
         "tokens_per_update": planned.updates and role_of(planned).training.tokens_per_update,
-        "beam": decoder.decoding.beam if isinstance(decoder, ModelSpec) else None,
+        "beam": decoder.decoding.beam if isinstance(decoder, ModelSpec | PretrainedSpec) else None,
         "autoregressive": role_of(planned).model.traits.autoregressive,
     }
     return {name: value for name, value in facts.items() if value is not None}

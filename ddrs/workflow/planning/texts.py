@@ -1,26 +1,41 @@
 """The steps that read and prepare a variant's text."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from ddrs.config.data import Data, HeldOut, SubwordSettings, Text
+from ddrs.config.models import Decoding
 from ddrs.files import read_json
 from ddrs.metrics.needs import lacking_tokeniser
 from ddrs.workflow.planning.inputs import Inputs, Key
 from ddrs.workflow.steps.corpora import JoinStep, LinesStep, PrepareStep, TextStep
+from ddrs.workflow.steps.references import TeacherTextStep
+from ddrs.workflow.steps.systems import SystemSpec
 
 Part = Literal["train", "valid", "test"]
 Side = Literal["source", "target"]
 HELD_OUT = "held-out"  # the name of a test set that is carved out
+# A teacher translates so many sources for each subword that is to be learned from its output.
+SAMPLE_PER_SUBWORD = 2
 
 
 class Texts:
-    def __init__(self, inputs: Inputs, data: Data, init_from: list[str]) -> None:
-        self._inputs, self._data, self._add = inputs, data, inputs.add
+    """`teacher` writes the targets of text that is a source alone."""
+
+    def __init__(
+        self, inputs: Inputs, data: Data, init_from: list[str], teacher: SystemSpec | None
+    ) -> None:
+        self._inputs, self._data, self._add, self._teacher = inputs, data, inputs.add, teacher
         self._drawn: dict[Part, int] = {}  # of the grammar's sentences
+        self.by_teacher: set[str] = set()  # the texts that have any of its translations
         if problem := lacking_tokeniser(data.target_language):
             raise inputs.error(problem, "data", "target_language")
 
         self.train = self._read(data.train, "train")
+        self._sources = [
+            self._source(text, "train", number)
+            for number, text in enumerate(data.train)
+            if text.is_source_only
+        ]
         self._carved: list[Literal["valid", "test"]] = []
         self.valid = self._join(data.valid, "valid") if data.valid else self._carve("valid")
         self.tests = {name: self._join(x, "test", name) for name, x in (data.test or {}).items()}
@@ -36,16 +51,17 @@ class Texts:
             (inputs.architecture(x, "init_from"), inputs.model(x, data.languages, "init_from"))
             for x in init_from
         ]
-        self.prepared = {"parallel": self._parallel()}
-        sides: list[Side] = ["source", "target"]
-        for side in sides:
-            if getattr(data.monolingual, side):
-                self.prepared[side] = self._monolingual(side)
+        self.prepared = self._corpora()
 
     def _read(self, texts: list[Text], part: Part, *name: Key) -> list[str]:
+        """The parallel texts. A teacher translates a validation or test set that has no target."""
         found, languages = [], self._data.languages
         start = 0
         for number, text in enumerate(texts):
+            if text.is_source_only:
+                if part != "train":
+                    found.append(self._translated([self._source(text, part, *name, number)], part))
+                continue
             pinned = self._inputs.text(text, "data", part, *name, number)
             step = TextStep(text=pinned, languages=languages)
             if text.synthetic:
@@ -55,24 +71,69 @@ class Texts:
         self._drawn[part] = start
         return found
 
+    def _source(self, text: Text, *keys: Key) -> str:
+        pinned = self._inputs.text(text.source_lines(), "data", *keys, "source")
+        return self._add(LinesStep(lines=pinned, language=self._data.source_language))
+
+    def _translated(self, sources: list[str], part: Part, **settings: Any) -> str:
+        if not self._teacher:
+            problem = (
+                "text without a `target` needs a teacher to translate it: give the `target`, "
+                "or write `references: [{pretrained: NAME}]`, or give a `command` or `model` there"
+            )
+            raise self._inputs.error(problem, "data", part)
+        step = TeacherTextStep(**{"texts": sources, "decoder": self._teacher} | settings)
+        self.by_teacher.add(name := self._add(step))
+        return name
+
     def _join(self, texts: list[Text], part: Part, *name: Key) -> str:
         read = self._read(texts, part, *name)
-        return read[0] if len(read) == 1 else self._add(JoinStep(texts=read))
+        joined = read[0] if len(read) == 1 else self._add(JoinStep(texts=read))
+        if self.by_teacher.intersection(read):
+            self.by_teacher.add(joined)
+        return joined
 
     def _carve(self, part: Literal["valid", "test"]) -> str:
         self._carved.append(part)
-        clean = [x for x, text in zip(self.train, self._data.train, strict=True) if not text.noisy]
         held_out = HeldOut(share=self._data.held_out, parts=[part])
+        if not self.train:
+            return self._translated(self._sources, "train", held_out=held_out)
+        clean = [x for x, one in zip(self.train, self._data.parallel, strict=True) if not one.noisy]
         return self._add(JoinStep(texts=clean, held_out=held_out))
 
-    def _parallel(self) -> str:
+    def _corpora(self) -> dict[str, str]:
+        """The prepare steps. The first one has the subwords for the others."""
+        prepared, parallel = {}, self.train
+        noisy = [i for i, text in enumerate(self._data.parallel) if text.noisy]
+        if self._sources and (self._teacher or not parallel):
+            subwords = self._data.subwords
+            size = subwords.size if subwords.kind == "sentencepiece" else subwords.merges
+            greedy = self._teacher and self._teacher.best(Decoding())
+            most = SAMPLE_PER_SUBWORD * max(1000, size)
+            sample = self._translated(self._sources, "train", decoder=greedy, most=most)
+            self.train = [*parallel, sample]
+            prepared["sample"] = self._with_subwords(self.train, noisy)
+            if parallel:
+                prepared["parallel"] = self._prepare(parallel, prepared["sample"], noisy=noisy)
+        else:
+            prepared["parallel"] = self._with_subwords(parallel, noisy)
+        first = next(iter(prepared.values()))
+        if sources := self._sources + self._monolingual("source"):
+            prepared["source"] = self._prepare(sources, first, monolingual="source")
+        if targets := self._monolingual("target"):
+            if not parallel:
+                problem = "back-translation needs parallel text in data.train"
+                raise self._inputs.error(problem, "data", "monolingual", "target")
+            prepared["target"] = self._prepare(targets, first, monolingual="target")
+        return prepared
+
+    def _with_subwords(self, texts: list[str], noisy: list[int]) -> str:
         data, codes = self._data, self._data.subwords.codes
-        noisy = [i for i, text in enumerate(data.train) if text.noisy]
         if self.starts:
-            return self._prepare(self.train, self.starts[0][1], noisy=noisy)
+            return self._prepare(texts, self.starts[0][1], noisy=noisy)
         codes = codes and self._inputs.file(codes, "data", "subwords", "codes")
         return self._prepare(
-            self.train,
+            texts,
             data.subwords.model_copy(update={"codes": codes}),
             noisy=noisy,
             lowercase=data.lowercase,
@@ -83,7 +144,7 @@ class Texts:
             download=self._inputs.download(codes),
         )
 
-    def _monolingual(self, side: Side) -> str:
+    def _monolingual(self, side: Side) -> list[str]:
         found, language = [], self._data.languages[side == "target"]
         for number, lines in enumerate(getattr(self._data.monolingual, side)):
             pinned = self._inputs.text(lines, "data", "monolingual", side, number)
@@ -91,7 +152,7 @@ class Texts:
             self._drawn["train"] += lines.synthetic or 0
             step = LinesStep(lines=pinned, language=language, start=start)
             found.append(self._add(step))
-        return self._prepare(found, self.prepared["parallel"], monolingual=side)
+        return found
 
     def _prepare(
         self, texts: list[str], subwords: SubwordSettings | str, **settings: object

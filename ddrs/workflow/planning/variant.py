@@ -1,11 +1,12 @@
 """The steps of one variant: its teachers, their references, and its student."""
 
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 from ddrs.config.models import Choice, Toolkit
 from ddrs.config.objectives import NMLA, Reinforce
-from ddrs.config.variant import STORED, Translation, Variant
+from ddrs.config.variant import OUTSIDE, STORED, Translation, Variant
 from ddrs.metrics.needs import lacking
 from ddrs.workflow.planning.corpora import Corpora
 from ddrs.workflow.planning.inputs import Inputs
@@ -18,6 +19,7 @@ from ddrs.workflow.steps.systems import SPECS, CommandSpec, FileSpec, ModelSpec,
 
 # What a teacher has in common with a student that starts from its weights.
 SHARED_SHAPE = {"width", "heads", "feedforward", "norm"}
+FOREIGN_WEIGHTS = "a student cannot start from a pretrained teacher's weights: set this to false"
 
 
 @dataclass(frozen=True)
@@ -39,24 +41,41 @@ class PlannedVariant:
     training: list[str] = field(default_factory=list)  # the steps that train its own model
     distillation: list[str] = field(default_factory=list)  # its teachers, their shards, the merge
     corpus: str | None = None  # the step whose corpus its own model is trained on
-    prepared: dict[str, str] = field(default_factory=dict)  # parallel, source and target (mono)
+    prepared: dict[str, str] = field(default_factory=dict)  # as in a Plan
+    by_teacher: set[str] = field(default_factory=set)  # the texts whose targets a teacher wrote
     filtered: str | None = None  # the parallel corpus after the filter, if it has noisy parts
 
 
 class VariantPlanner:
     def __init__(self, inputs: Inputs, system: Variant) -> None:
         self._inputs, self._system, self._add = inputs, system, inputs.add
+        teacher = self._text_teacher()
         self._texts = texts = inputs.once(
-            system.model_dump_json(include={"data", "init_from"}),
-            lambda: Texts(inputs, system.data, system.init_from),
+            (system.model_dump_json(include={"data", "init_from"}), repr(teacher)),
+            lambda: Texts(inputs, system.data, system.init_from, teacher),
         )
         self._stages = Stages(inputs, texts)
         self._warnings: list[str] = []
 
+    def _text_teacher(self) -> SystemSpec | None:
+        """The top level's outside teacher, so that all variants share subwords and held-out text."""
+        data, top = self._system.data, self._inputs.experiment.system
+        texts = [*data.train, *(data.valid or []), *chain(*(data.test or {}).values())]
+        system = top if top.outside_teacher else self._system
+        if not (source := system.outside_teacher) or not any(x.is_source_only for x in texts):
+            return None
+        spec = SPECS[source.origin].of_source(source, system, self._inputs)
+        return spec.best(system.teacher.decoding)
+
     def planned(self) -> PlannedVariant:
         system, texts = self._system, self._texts
         planned = PlannedVariant(
-            system, texts.train, texts.valid, texts.tests, prepared=texts.prepared
+            system,
+            texts.train,
+            texts.valid,
+            texts.tests,
+            prepared=texts.prepared,
+            by_teacher=texts.by_teacher,
         )
         if system.command:
             return replace(planned, decoder=CommandSpec(**self._inputs.command(system.command)))
@@ -67,15 +86,41 @@ class VariantPlanner:
             (texts, system.filter, system.back_translation),
             lambda: Corpora(system, texts.prepared, self._stages, self._add),
         )
-        if corpora.parallel != texts.prepared["parallel"]:
+        if corpora.parallel != texts.prepared.get("parallel"):
             planned = replace(planned, filtered=corpora.parallel)
+        if problem := self._without_teacher():
+            return replace(planned, lacking=problem)
         if system.role == "teacher":
-            return self._first_teacher(planned)
+            return replace(self._first_teacher(planned), warnings=self._warnings)
         student = self._student(self._distilled(planned))
         finished = step_folder(self._inputs.results, student.training[-1]).output.exists()
         if not finished and (problem := self._lacking()):
             return replace(planned, lacking=problem)
         return replace(student, warnings=self._warnings)
+
+    def _without_teacher(self) -> str | None:
+        """Why it cannot have its references. No teacher is trained without the user's knowledge."""
+        system, experiment, name = self._system, self._inputs.experiment, self._inputs.variant
+        one = self._first_translation if system.role == "teacher" else None
+        used = [one] if one else system.translations
+        if not system.data.parallel and any(x.source.origin not in OUTSIDE for x in used):
+            problem = (
+                "without parallel text, references come from `pretrained`, `command` or `model`"
+            )
+            self._inputs.refuse_if_own(problem, "references")
+            return problem
+        chosen = not name or name in experiment.outline.variants
+        if not chosen and not experiment.system.trains_teachers and any(x.seeds for x in used):
+            if system.references == experiment.system.references:
+                return "no model of the config's `references` can be run in this way"
+            self._warnings.append(f"{name} trains teachers of its own, not those in `references`")
+        return None
+
+    @property
+    def _first_translation(self) -> Translation:
+        system = self._system
+        found = (x for x in system.translations if x.source.origin not in ("command", *STORED))
+        return next(found, system.default_translation)
 
     def _outputs(self) -> dict[str, FileSpec]:
         sets = ["valid", *self._texts.tests]
@@ -88,14 +133,10 @@ class VariantPlanner:
         }
 
     def _first_teacher(self, planned: PlannedVariant) -> PlannedVariant:
-        found = (
-            one
-            for one in self._system.translations
-            if one.source.origin not in ("command", *STORED)
-        )
-        one = next(found, self._system.default_translation)
+        one = self._first_translation
         decoder = self._origin(one)
         assert decoder != "human"
+        decoder = decoder.best(self._system.teacher.decoding) if decoder.references > 1 else decoder
         planned = replace(planned, decoder=decoder, references=1, teachers=[decoder])
         if not one.seeds:
             return planned
@@ -117,6 +158,7 @@ class VariantPlanner:
             }
         )
         corpus = self._corpora.for_teachers
+        assert corpus
         decoder = decoder_of(
             teacher, *(self._stages.teacher(teacher, corpus, x) for x in one.seeds)
         )
@@ -124,7 +166,7 @@ class VariantPlanner:
             return decoder
         method: Any = source.origin
         strength = source.strength if source.diverse_beam else None
-        choice = Choice(method=method, index=one.index, count=source.count, strength=strength)
+        choice = Choice(method=method, index=one.index, count=source.systems, strength=strength)
         return decoder.model_copy(update={"choice": choice})
 
     def _backend(self, one: Translation) -> Toolkit:
@@ -144,13 +186,16 @@ class VariantPlanner:
                 jobs += origin.needs + own
             shards.append(own)
         counted = len(teachers) == len(origins)
+        count = sum(teacher.references for teacher in teachers)
         most = None if counted else system.max_references
+        if counted and system.max_references and count > system.max_references:
+            count = most = system.max_references
         merged = self._add(MergeStep(corpus=corpus, references=origins, shards=shards, most=most))
         return replace(
             planned,
             corpus=merged,
             teachers=teachers,
-            references=len(origins) if counted else 1 if most == 1 else None,
+            references=count if counted else 1 if most == 1 else None,
             distillation=[*dict.fromkeys(jobs), merged],
         )
 
@@ -201,6 +246,9 @@ class VariantPlanner:
         if trained and next(shapes) == next(shapes):
             assert isinstance(trained[0], ModelSpec)
             return {"start": trained[0].model}
+        if any(x.pretrained for x in system.references) and not trained:
+            self._inputs.refuse_if_own(FOREIGN_WEIGHTS, "student", "from_teacher")
+            return {}
         shape = ", ".join(sorted(SHARED_SHAPE))
         need = f"needs a teacher in `references` that is trained here, with the student's {shape}"
         self._inputs.refuse_if_own(f"it {need}", "student", "from_teacher")
@@ -239,7 +287,8 @@ class VariantPlanner:
         if lm := student.lm:
             arpa = lm.arpa and self._inputs.file(lm.arpa, "student", "lm", "arpa")
             order, searched = None if arpa else lm.order, None in (lm.alpha, lm.beta)
-            corpus, download = self._corpora.parallel, self._inputs.download(arpa)
+            human = None if "sample" in self._texts.prepared else self._corpora.parallel
+            corpus, download = human or distilled, self._inputs.download(arpa)
             made = LMStep(corpus=corpus, order=order, arpa=arpa, download=download)
             use = LMUse(
                 step=self._add(made),

@@ -11,6 +11,7 @@ from ddrs.config.models import FRAME_SETTINGS, Architecture, ShortlistSize, Tool
 from ddrs.config.objectives import ObjectiveSettings, Plugin, Reinforce
 from ddrs.errors import UserError
 from ddrs.workflow.steps.base import Job, Needed, Rule, Step, WithNeeds, label_of
+from ddrs.workflow.steps.corpora import DownloadStep
 
 if TYPE_CHECKING:
     from ddrs.train.loop import TrainingRun
@@ -116,11 +117,50 @@ class ImportModelStep(Step):
 
         origin = job.path(self.path)
         for name, checksum in self.files.items():
-            if sha256(Path(shutil.copyfile(origin / name, job.output / name))) != checksum:
-                raise UserError(
-                    f"{origin / name} has changed since this run was planned: start the run again"
-                )
+            shutil.copyfile(origin / name, job.output / name)
+            _require_unchanged(origin / name, job.output / name, checksum)
         check_imported(job.output, origin, self.languages, to_train=self.use == "start")
+
+
+class HubStep(Step):
+    """Fetch a pretrained model, for a later step whose machine may have no network."""
+
+    kind = "hub"
+    rules = DownloadStep.rules
+
+    model: str
+    revision: str  # a commit
+
+    def run(self, job: Job) -> None:
+        from ddrs.teachers.pretrained.files import download
+
+        download(self.model, self.revision, job.output)
+
+
+class ConvertStep(Step):
+    """Convert a pretrained model for CTranslate2: a hub step's, or that of a user's folder."""
+
+    kind = "convert"
+    rules = {"convert": Rule(priority=3)}
+    incidental = {"model": True, "path": True}
+
+    model: str  # as the config names it
+    download: Needed[str | None] = None
+    path: str | None = None
+    files: dict[str, str] = {}  # of the folder, and their checksums
+
+    def run(self, job: Job) -> None:
+        from ddrs.teachers.pretrained.files import convert
+
+        origin = job.input(self.download) if self.download else job.path(str(self.path))
+        for name, checksum in self.files.items():
+            _require_unchanged(origin / name, origin / name, checksum)
+        convert(origin, self.model, job.output)
+
+
+def _require_unchanged(origin: Path, copy: Path, checksum: str) -> None:
+    if sha256(copy) != checksum:
+        raise UserError(f"{origin} has changed since this run was planned: start the run again")
 
 
 class ShortlistStep(Step):

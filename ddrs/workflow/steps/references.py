@@ -3,6 +3,7 @@
 import logging
 from typing import TYPE_CHECKING, Literal
 
+from ddrs.config.data import HeldOut
 from ddrs.config.models import Toolkit
 from ddrs.workflow.steps.base import Job, Needed, Rule, Step, write_measures
 from ddrs.workflow.steps.systems import ModelSpec, SystemSpec
@@ -13,6 +14,14 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Origin = SystemSpec | Literal["human"]
+
+
+def _load(system: "System", job: Job) -> None:
+    from ddrs.decode.engines.backend import Backend
+    from ddrs.teachers.system import Conditions
+
+    system.load(Conditions(Backend(device=job.allocation.device), job.allocation.threads))
+    log.info("%s: with %s on %s", job.folder.name, system.engine, system.device)
 
 
 class DistilStep(Step):
@@ -36,9 +45,7 @@ class DistilStep(Step):
         return None if self.backend == "ddrs" else self.backend
 
     def run(self, job: Job) -> None:
-        from ddrs.decode.engines.backend import Backend
         from ddrs.teachers.distil import distil_shard
-        from ddrs.teachers.system import Conditions
 
         if self.backend == "fairseq":
             from ddrs.teachers.fairseq.teacher import FairseqSystem
@@ -48,12 +55,35 @@ class DistilStep(Step):
             system: System = FairseqSystem(job.input(model.model), model.decoding, work=job.folder)
         else:
             system = self.decoder.open(job)
-        system.load(Conditions(Backend(device=job.allocation.device), job.allocation.threads))
-        log.info("%s: with %s on %s", job.folder.name, system.engine, system.device)
+        _load(system, job)
         shard = self.shard, self.shards
         distil_shard(system, job.input(self.corpus), shard, job.folder, job.output)
         if system.fallback:
             write_measures(job.output, {"warning": f"in distillation, {system.fallback}"})
+
+
+class TeacherTextStep(Step):
+    """Make parallel text of some of the sources in lines steps, with a teacher's translations."""
+
+    kind = "teacher_text"
+    rules = DistilStep.rules
+
+    texts: Needed[list[str]]
+    decoder: Needed[SystemSpec]
+    held_out: HeldOut | None = None
+    most: int | None = None  # sentences, if it is a sample
+
+    @property
+    def label(self) -> str:
+        part = self.held_out.parts[0] if self.held_out else "sample" if self.most else "text"
+        return f"translate-{self.decoder.label}-{part}"
+
+    def run(self, job: Job) -> None:
+        from ddrs.teachers.teacher_text import write_teacher_text
+
+        _load(system := self.decoder.open(job), job)
+        texts = list(map(job.input, self.texts))
+        write_teacher_text(system, texts, self.held_out, self.most, job.folder, job.output)
 
 
 class MergeStep(Step):
@@ -70,7 +100,8 @@ class MergeStep(Step):
 
     @property
     def label(self) -> str:
-        return f"merge-k{len(self.references)}" if all(self.shards) else "merge"
+        single = all(x == "human" or x.references == 1 for x in self.references)
+        return f"merge-k{len(self.references)}" if all(self.shards) and single else "merge"
 
     @property
     def needs(self) -> list[str]:

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Self, TypeGuard, get_args
 
-from ddrs.config.models import Choice, Decoding
+from ddrs.config.models import Choice, Decoding, Search
 from ddrs.config.variant import References, Variant
 from ddrs.workflow.steps.base import Job, Needed, WithNeeds, label_of
 
@@ -29,6 +29,15 @@ class Spec(WithNeeds):
     @property
     def label(self) -> str:
         return self.setting
+
+    @property
+    def references(self) -> int:
+        """How many it gives for each sentence, if it translates."""
+        return 1
+
+    def best(self, decoding: Decoding) -> Self:
+        """The system that gives only its first translation, with this decoding if it takes one."""
+        return self
 
     @property
     def is_outside(self) -> bool:
@@ -72,6 +81,9 @@ class ModelSpec(Spec):
             return f"{label_of(self.model)}-{self.choice.method}{self.choice.index + 1}"
         return f"ensemble{1 + len(self.ensemble)}" if self.ensemble else label_of(self.model)
 
+    def best(self, decoding: Decoding) -> Self:
+        return self.model_copy(update={"decoding": decoding})
+
     @property
     def is_outside(self) -> bool:
         return label_of(self.model) == "adopt"
@@ -85,16 +97,59 @@ class CommandSpec(Spec):
     command: str
     directory: str  # where it runs, relative to a step's folder; not fingerprinted
     folder: str | None = None  # the same, relative to the working folder, if it is another
+    count: int = 1
 
     @classmethod
     def of_source(cls, source: References, variant: Variant, inputs: "Inputs") -> Self:
         assert source.command
-        return cls(**inputs.command(source.command))
+        return cls(**inputs.command(source.command), count=source.count)
 
     def open(self, job: Job) -> "System":
         from ddrs.teachers.command import CommandSystem
 
-        return CommandSystem(self.command, job.path(self.directory))
+        return CommandSystem(self.command, job.path(self.directory), self.count)
+
+    @property
+    def references(self) -> int:
+        return self.count
+
+
+class PretrainedSpec(Spec):
+    """The model of a convert step, and how to decode with it."""
+
+    setting = "pretrained"
+
+    pretrained: Needed[str]
+    decoding: Decoding
+    languages: tuple[str, str]
+    prefix: str = ""
+    count: int = 1
+    search: Search = "beam"
+    check: bool = True
+
+    @classmethod
+    def of_source(cls, source: References, variant: Variant, inputs: "Inputs") -> Self:
+        assert source.pretrained
+        return cls(
+            pretrained=inputs.pretrained(source.pretrained, source.revision),
+            decoding=variant.teacher.decoding,
+            languages=source.languages or variant.data.languages,
+            search=source.search if source.count > 1 else "beam",
+            **source.model_dump(include={"prefix", "count", "check"}),
+        )
+
+    def open(self, job: Job) -> "System":
+        from ddrs.teachers.pretrained.system import PretrainedSystem
+
+        settings = {name: value for name, value in self if name != "pretrained"}
+        return PretrainedSystem(job.input(self.pretrained), **settings)
+
+    @property
+    def references(self) -> int:
+        return self.count
+
+    def best(self, decoding: Decoding) -> Self:
+        return self.model_copy(update={"decoding": decoding, "count": 1, "search": "beam"})
 
 
 class FileSpec(Spec):
@@ -126,7 +181,7 @@ class FileSpec(Spec):
         return file_columns(job.input(self.lines), corpus)
 
 
-SystemSpec = ModelSpec | CommandSpec | FileSpec
+SystemSpec = ModelSpec | CommandSpec | PretrainedSpec | FileSpec
 SPECS: dict[str, type[SystemSpec]] = {spec.setting: spec for spec in get_args(SystemSpec)}
 
 

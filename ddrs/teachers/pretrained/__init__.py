@@ -1,0 +1,1 @@
+"""Pretrained translation models, from the Hugging Face hub or a folder, run in CTranslate2."""

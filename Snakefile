@@ -33,6 +33,7 @@ rule all:
 rule look:
     input:
         TARGETS.file("look.txt"),
+        TARGETS.pretrained_teachers,
 
 
 rule report:

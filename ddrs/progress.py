@@ -27,6 +27,11 @@ STALE_SECONDS = 30  # after which a state is taken for that of a killed job
 CLEAR = "\r\x1b[K"
 
 
+def duration(seconds: float) -> str:
+    size, unit = next(x for x in [(3600, "h"), (60, "min"), (1, "s")] if max(seconds, 1) >= x[0])
+    return f"{seconds / size:.1f} {unit}"
+
+
 class Progress:
     def __init__(self, label: str, total: int, folder: Path | None, done: int = 0) -> None:
         self._label, self._total = label, total

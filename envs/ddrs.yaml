@@ -7,6 +7,7 @@ dependencies:
   - pip:
       - babel==2.19.0
       - ctranslate2==4.9.4
+      - huggingface-hub==2.8.0
       - jinja2==3.1.6
       - matplotlib==3.11.2
       - mtdata==0.5.1

@@ -58,13 +58,14 @@ rule check:
     priority: 4
     conda:
         ENVIRONMENT
+    threads: SESSION.threads("share")
     params:
         ddrs=SESSION.ddrs,
         options=gpu_option,
     message:
         "{output}"
     shell:
-        "{params.ddrs} check results/{wildcards.name:q}/plan.json {params.options}"
+        "{params.ddrs} check results/{wildcards.name:q}/plan.json --threads {threads} {params.options}"
 
 
 rule fairseq:

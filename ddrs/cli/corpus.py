@@ -59,7 +59,7 @@ def corpus(
 
     from ddrs.config.base import File
     from ddrs.config.data import Text
-    from ddrs.corpus.texts import BATCH, read_pairs
+    from ddrs.corpus.texts import BATCH, text_rows
     from ddrs.formats.fetch import fetch
     from ddrs.formats.reader import Reader
 
@@ -88,7 +88,7 @@ def corpus(
         return get(file.url, None) if file.url else Path(file.path or "")
 
     reader, counts = Reader(text), Counter[str]()
-    rows = read_pairs(text, (source, target), reader, find, get)
+    rows = text_rows(text, (source, target), reader, find, get)
     while batch := list(islice(rows, BATCH)):
         lines = list(map("\t".join, batch))
         for i, row in enumerate(batch):

@@ -1,13 +1,17 @@
 """The command that starts a project."""
 
 import shlex
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from ddrs.errors import UserError, install_hint
+
+if TYPE_CHECKING:
+    from ddrs.cli.project import OwnProject
 
 Files = list[str] | None
 
@@ -30,18 +34,40 @@ def init(
             "tables use --valid, or without that a held-out set."
         ),
     ] = None,
-    preset: Annotated[str | None, Option(help="tiny, small (the default), base or big.")] = None,
+    preset: Annotated[
+        str | None,
+        Option(
+            help="tiny, small, medium, base or big. The default is small, or medium for much text."
+        ),
+    ] = None,
+    teacher: Annotated[
+        str | None,
+        Option(
+            help="A pretrained model to distil: a name on the Hugging Face hub, or a folder. "
+            "The files may then be in the source language alone."
+        ),
+    ] = None,
+    prefix: Annotated[
+        str | None, Option(help="What the teacher needs before each sentence, if not its own.")
+    ] = None,
+    hours: Annotated[
+        float | None, Option(min=0.01, help="A time budget on this machine, to size the schedule.")
+    ] = None,
+    check: Annotated[bool, Option(help="Whether to read the files and find the teacher.")] = True,
 ) -> None:
     """Start a project, from the demo, a recipe or your own files."""
-    from ddrs.cli.project import create, own_config, recipe_config
+    from ddrs.cli.project import OwnProject, create, recipe_config
 
-    if not any([source, target, train, valid, test, preset]):
+    if not any([source, target, train, valid, test, preset, teacher, prefix, hours]):
         config = recipe_config(recipe or "demo")
     elif recipe:
         raise UserError("a recipe has its own data and preset: to change them, edit config.yaml")
+    elif prefix and not teacher:
+        raise UserError("--prefix goes with --teacher")
     elif source and target and train:
         files = {"train": train, "valid": valid or [], "test": test or []}
-        config = own_config(folder, (source, target), files, preset or "small")
+        project = OwnProject(folder, (source, target), files, teacher, prefix)
+        config = _sized_config(project, preset, hours, check)
     else:
         raise UserError("for your own data, give --source, --target and --train")
     create(folder, config)
@@ -50,4 +76,27 @@ def init(
     if not all(map(find_spec, ["snakemake", "torch"])):
         print(f"\nTraining needs Snakemake and torch: first {install_hint('workflow')}.")
     print(f"\nTo run it:\n\n    cd {shlex.quote(str(folder))}\n    snakemake --cores all")
-    print("\nOn a cluster, set your account in slurm/config.yaml, and add --profile slurm.")
+    print("\n`snakemake look --cores all` first shows the cleaned text, and estimates the hours.")
+    print("On a cluster, set your account in slurm/config.yaml, and add --profile slurm.")
+
+
+def _sized_config(
+    project: "OwnProject", preset: str | None, hours: float | None, check: bool
+) -> str:
+    from ddrs.cli.sizing import schedule_for, within_budget
+
+    project.config(schedule_for(None, preset))  # a wrong flag shows before the files are read
+    if check and project.teacher:
+        project.find_teacher()
+    size = project.read() if check else None
+    schedule = schedule_for(size, preset)
+    if hours:
+        if not all(map(find_spec, ["snakemake", "torch"])):
+            raise UserError(f"--hours measures training: {install_hint('workflow')}")
+        schedule = within_budget(partial(project.config, movable=False), size, preset, hours)
+    if size:
+        print(f"The training text has {size.sentences:,} sentences.")
+    print(f"The preset is {schedule.preset}, with {schedule.scale:g} times its updates.")
+    if hours and project.teacher:
+        print("The budget leaves out the teacher's translating, which `snakemake look` measures.")
+    return project.config(schedule)

@@ -82,7 +82,11 @@ def look(plan: PlanFile, log: LogFile = None) -> None:
     write_text(plan.parent / "look.txt", found)
 
 
-def check(plan: PlanFile, gpus: Gpus = None) -> None:
+def check(
+    plan: PlanFile,
+    gpus: Gpus = None,
+    threads: Annotated[int, Option(min=1, help="CPU threads of a training job.")] = 1,
+) -> None:
     """Check devices, libraries and disk here, and write results/NAME/check/machine.txt."""
     from ddrs.workflow.check import check_machine
     from ddrs.workflow.jobs import recording_errors
@@ -91,7 +95,8 @@ def check(plan: PlanFile, gpus: Gpus = None) -> None:
     planned, folder = Plan.read(plan), StepFolder(plan.parent / "check")
     folder.path.mkdir(exist_ok=True)
     with recording_errors(folder), own_gpus(gpus) as count:
-        found = "".join(f"{x}\n" for x in check_machine(planned, plan.absolute().parents[1], count))
+        lines = check_machine(planned, plan.absolute().parents[1], count, threads)
+        found = "".join(f"{line}\n" for line in lines)
         print(found, end="")
         write_text(folder.path / "machine.txt", found)
 

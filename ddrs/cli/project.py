@@ -5,18 +5,23 @@ import os
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import yaml
 
+from ddrs.cli.sizing import Schedule, read_size
 from ddrs.config.experiment import load_experiment
 from ddrs.config.yaml_file import suggest
+from ddrs.corpus.size import Size
 from ddrs.errors import UserError
 from ddrs.files import write_text
 from ddrs.formats.reader import is_catalogue
 from ddrs.formats.unpack import Entry, files_under
 from ddrs.languages import same_language, swapped
+from ddrs.teachers.pretrained import files as pretrained
 from ddrs.workflow import ROOT
 
 SNAKEFILE = """\
@@ -41,30 +46,41 @@ BOTH_LANGUAGES = {".tsv", ".csv", ".tmx", ".jsonl", ".po", ".mo", ".xlf", ".xlif
 ROMANIAN = """
   # Romanian text writes s and t with a cedilla or with a comma below. This gives all the comma.
   normalise_romanian: true"""
+OWN_TEACHERS = """\
+# Each of these teachers, trained from its own seed, gives one reference for every sentence.
+references:
+  - teachers: 3
+"""
+PRETRAINED = """\
+# The teacher's three best translations of each sentence are its references.
+references:
+  - pretrained: {name}
+    prefix: {prefix}
+    count: 3
+teacher:
+  decoding: {{beam: 4, length_penalty: 1}}
+"""
 TEMPLATE = """\
 # `snakemake --cores all` runs this experiment. The manual's configuration.md lists every setting.
 
 name: {name}   # models and tables go to results/<name>/
-preset: {preset}   # tiny, small (tens of thousands of pairs, on a CPU), base or big (on GPUs)
+preset: {preset}   # tiny, small (tens of thousands of pairs, on a CPU), medium, base or big
+# This multiplies the updates of every stage. For a quick trial, try a tenth of it.
+schedule_scale: {scale}
 
 data:
   source_language: {source}
   target_language: {target}
-  # One file with both languages, or a `source` and a `target`, line for line. A list joins
-  # several corpora. Paths start at this file.
+  # One file with both languages, or a `source` and a `target`, line for line, or a `source` for a
+  # teacher to translate. A list joins several corpora. Paths start at this file.
   train:{train}
 {valid}
 {test}{spelling}
   # The model learns to place tags and variables, and to copy digits.
   subwords: {{placeholders: true}}
 
-# Each of these teachers, trained from its own seed, gives one reference for every sentence.
-references:
-  - teachers: 3
-
+{teachers}
 # Any setting of the preset can be overridden:
-# teacher:
-#   training: {{updates: 10000}}
 # student:
 #   training: {{updates: 10000}}
 
@@ -104,40 +120,96 @@ def create(folder: Path, config: str) -> None:
         write_text(folder / name, text)
 
 
-def own_config(
-    folder: Path, languages: tuple[str, str], files: Mapping[str, Sequence[str]], preset: str
-) -> str:
+@dataclass
+class OwnProject:
     """`files` has those of train, valid and test: none, one, or a source and its references."""
-    tables = [x for x in files["train"] if BOTH_LANGUAGES & set(Path(x.lower()).suffixes)]
-    if len(files["train"]) > 2 or len(tables) > 1:
-        raise UserError(
-            "--train takes one file with both languages, or a source and then a target; "
-            "list further corpora in config.yaml"
+
+    folder: Path
+    languages: tuple[str, str]
+    files: Mapping[str, Sequence[str]]
+    teacher: str | None = None
+    prefix: str | None = None
+    source_only: set[str] = field(default_factory=set)  # of train, valid and test
+
+    def __post_init__(self) -> None:
+        train = self.files["train"]
+        if len(train) > 2 or sum(map(_has_both_languages, train)) > 1:
+            raise UserError(
+                "--train takes one file with both languages, or a source and then a target; "
+                "list further corpora in config.yaml"
+            )
+        for part, names in self.files.items():
+            _check_order(part, names, self.languages)
+            if self.teacher and len(names) == 1 and not _has_both_languages(names[0]):
+                self.source_only.add(part)
+
+    def read(self) -> Size | None:
+        """Read every file, and return the size of the training text."""
+        return {part: self._read(part) for part, names in self.files.items() if names}["train"]
+
+    def _read(self, part: str) -> Size | None:
+        names, alone = self.files[part], part in self.source_only
+        try:
+            return read_size(names, self.languages, alone)
+        except UserError as error:
+            if self.teacher and len(names) == 1:  # its name may mislead
+                with suppress(UserError):
+                    size = read_size(names, self.languages, not alone)
+                    self.source_only ^= {part}
+                    return size
+            raise UserError(
+                f"{error}\nTo give such settings in config.yaml, add --no-check. "
+                "Text in one language needs --teacher."
+            ) from None
+
+    def find_teacher(self) -> None:
+        """Check its name, and take the prefix that it gives itself unless there is one."""
+        assert self.teacher
+        pretrained.require_packages()
+        if (folder := Path(self.teacher).expanduser()).is_dir():
+            pretrained.model_files(folder)
+        file = (
+            folder / pretrained.CONFIG if folder.is_dir() else pretrained.hub_config(self.teacher)
         )
-    for part, names in files.items():
-        _check_order(part, names, languages)
-    train, valid, test = (
-        [_quoted(_from_project(folder, name)) for name in files[part]]
-        for part in ("train", "valid", "test")
-    )
-    no_valid = "  # With no `valid`, that set is held out of the training text."
-    no_test = "  # With no `test`, that set is held out of the training text."
-    if valid:
-        no_test = (
-            "  # With `valid` and no `test`, nothing is held out: tables use the validation set."
+        config = pretrained.read_config(file, self.teacher)
+        if self.prefix is None:
+            self.prefix = pretrained.own_prefix(config, self.languages)
+
+    def config(self, schedule: Schedule, movable: bool = True) -> str:
+        """Unless it is `movable`, its paths are absolute."""
+        folder, languages = self.folder if movable else None, self.languages
+
+        def text(part: str, indent: int) -> str:
+            names = [_quoted(_from_project(folder, _existing(x))) for x in self.files[part]]
+            return _text(names, indent, part in self.source_only)
+
+        valid = "  # With no `valid`, that set is held out of the training text."
+        test = "  # With no `test`, that set is held out of the training text."
+        if self.files["valid"]:
+            valid = f"  valid:{text('valid', 4)}"
+            test = "  # With `valid` and no `test`, nothing is held out: tables use the validation set."
+        teachers = OWN_TEACHERS
+        if name := self.teacher:
+            name = _from_project(folder, name) if Path(name).expanduser().is_dir() else name
+            teachers = PRETRAINED.format(name=_quoted(name), prefix=_quoted(self.prefix or ""))
+        config = TEMPLATE.format(
+            name=_quoted(_name(self.folder) or "-".join(languages)),
+            preset=_quoted(schedule.preset),
+            scale=f"{schedule.scale:g}",
+            source=_quoted(languages[0]),
+            target=_quoted(languages[1]),
+            train=text("train", 4),
+            valid=valid,
+            test=f"  test:\n    test:{text('test', 6)}" if self.files["test"] else test,
+            spelling=ROMANIAN if any(same_language(x, "ro") for x in languages) else "",
+            teachers=teachers,
         )
-    config = TEMPLATE.format(
-        name=_quoted(_name(folder) or "-".join(languages)),
-        preset=_quoted(preset),
-        source=_quoted(languages[0]),
-        target=_quoted(languages[1]),
-        train=_text(train, 4),
-        valid=f"  valid:{_text(valid, 4)}" if valid else no_valid,
-        test=f"  test:\n    test:{_text(test, 6)}" if test else no_test,
-        spelling=ROMANIAN if any(same_language(x, "ro") for x in languages) else "",
-    )
-    _check(config)
-    return config
+        _check(config)
+        return config
+
+
+def _has_both_languages(name: str) -> bool:
+    return bool(BOTH_LANGUAGES & set(Path(name.lower()).suffixes))
 
 
 def _name(folder: Path) -> str:
@@ -151,17 +223,26 @@ def _check_order(part: str, names: Sequence[str], languages: tuple[str, str]) ->
         raise UserError(f"give the source first: --{part} {names[1]} --{part} {names[0]}")
 
 
-def _from_project(folder: Path, name: str) -> str:
+def _existing(name: str) -> str:
+    path = Path(name).expanduser()
+    if not (
+        "://" in name or path.is_file() or any(is_catalogue(x.name) for x in files_under(path))
+    ):
+        raise UserError(
+            f"{name}: {'this is a folder without catalogues' if path.is_dir() else 'no such file'}"
+        )
+    return name
+
+
+def _from_project(folder: Path | None, name: str) -> str:
     """A file in or near the project is named from there, so that they can move together."""
     if "://" in name:
         return name
     path = Path(name).expanduser()
-    if not (path.is_file() or any(is_catalogue(x.name) for x in files_under(path))):
-        raise UserError(
-            f"{name}: {'this is a folder without catalogues' if path.is_dir() else 'no such file'}"
-        )
-    path, folder = path.parent.resolve() / path.name, folder.resolve()
-    short = os.path.relpath(path, folder)
+    path = path.parent.resolve() / path.name
+    if not folder:
+        return str(path)
+    short = os.path.relpath(path, folder.resolve())
     # A tilde would mean a home folder.
     return str(path) if short.startswith(("~", "../../../")) else short
 
@@ -170,10 +251,10 @@ def _quoted(text: str) -> str:
     return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=math.inf).rstrip("\n")
 
 
-def _text(files: Sequence[str], indent: int) -> str:
+def _text(files: Sequence[str], indent: int, source_only: bool) -> str:
     source, *targets = files
     if not targets:
-        return f" {source}"
+        return f" {{source: {source}}}" if source_only else f" {source}"
     line = "\n" + " " * indent
     target = targets[0] if len(targets) == 1 else f"[{', '.join(targets)}]"
     return f"{line}source: {source}{line}target: {target}"

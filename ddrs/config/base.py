@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 Item = TypeVar("Item")
 
 
-def _fraction(value: Any) -> Any:
+def fraction(value: Any) -> Any:
     if isinstance(value, str) and "/" in value:
         with suppress(ValueError, ZeroDivisionError):
             return float(Fraction(value))
@@ -23,7 +23,7 @@ def _listed(value: Any) -> Any:
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=80)]
 Words = Annotated[str, Field(min_length=1)]
 Probability = Annotated[float, Field(ge=0, lt=1)]
-Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_fraction)]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(fraction)]
 Several = Annotated[list[Item], BeforeValidator(_listed)]  # for which one item may stand
 
 

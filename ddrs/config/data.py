@@ -79,7 +79,7 @@ class Lines(Reading):
 
 
 class Text(Lines):
-    """Parallel text, or a `source` alone. The name of a file with both languages is short for it."""
+    """Parallel text, or a `source` alone. A file with both languages may be given by its name."""
 
     source: File | None = None
     target: Several[File] = []  # one for each reference
@@ -113,6 +113,11 @@ class SubwordSettings(Settings):
     codes: File | None = None
     size: Annotated[int, Field(ge=300)] = 32_000  # for sentencepiece, as is the next
     placeholders: bool = False  # for protected spans; it also gives each digit its own subword
+
+    @property
+    def entries(self) -> int:
+        """Roughly the size of the vocabulary."""
+        return self.size if self.kind == "sentencepiece" else max(300, self.merges)
 
     @model_validator(mode="after")
     def _placeholders_are_for_sentencepiece(self) -> Self:

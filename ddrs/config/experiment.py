@@ -175,4 +175,4 @@ def _system(document: YamlFile, merged: Any, own: Mapping[str, Any], place: Plac
     idle = (*place, "data", "subwords", "merges" if kind == "sentencepiece" else "size")
     if document.has(idle):
         raise document.error(idle, f"{kind} does not use this: drop it, or set `kind`")
-    return system
+    return system.scaled()

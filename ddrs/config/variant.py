@@ -4,9 +4,17 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
-from ddrs.config.base import Name, Settings, Several, Share, Words, one_of
+from ddrs.config.base import Name, Settings, Several, Share, Words, fraction, one_of
 from ddrs.config.data import Data, Lines
 from ddrs.config.models import Finetune, Search, Student, Teacher
 
@@ -52,11 +60,11 @@ class References(Settings):
     @model_validator(mode="after")
     def _options_fit_the_origin(self) -> Self:
         seeds = ("teachers", "ensemble")
+        fitting: dict[str, tuple[str, ...]]
         fitting = {"right_to_left": seeds, "early_stop": seeds, "strength": ("diverse_beam",)}
         fitting |= {"count": ("pretrained", "command")}
-        fitting |= dict.fromkeys(
-            ["search", "prefix", "languages", "revision", "check"], ("pretrained",)
-        )
+        for option in ("search", "prefix", "languages", "revision", "check"):
+            fitting[option] = ("pretrained",)
         for option, origins in fitting.items():
             if self.origin not in origins and option in self.model_fields_set:
                 raise ValueError(f"`{option}` goes with {' or '.join(origins)}")
@@ -137,6 +145,7 @@ class Variant(Settings):
     max_references: PositiveInt | None = None
     student: Student
     finetune: Finetune
+    schedule_scale: Annotated[PositiveFloat, BeforeValidator(fraction)] = 1
 
     @model_validator(mode="after")
     def _finetuning_needs_ctc(self) -> Self:
@@ -166,6 +175,18 @@ class Variant(Settings):
             if needed and not getattr(self, name).model.traits.autoregressive:
                 raise ValueError(f"with this data and these references, `{name}` is autoregressive")
         return self
+
+    def scaled(self) -> Self:
+        """With the updates and the warm-up of every stage multiplied by `schedule_scale`."""
+        stages, scale = {}, self.schedule_scale
+        for name in ("filter", "back_translation", "teacher", "student", "finetune"):
+            old = (stage := getattr(self, name)).training
+            new = {
+                "updates": max(1, round(old.updates * scale)),
+                "warmup": round(old.warmup * scale),
+            }
+            stages[name] = stage.model_copy(update={"training": old.model_copy(update=new)})
+        return self.model_copy(update=stages)
 
     @property
     def translations(self) -> list[Translation]:

@@ -37,4 +37,5 @@ def is_out_of_step(blocks: list[int], lines: int) -> bool:
 
 def names_of(text: Path) -> str:
     """The files that a stored text was read from."""
-    return ", ".join(file["name"] for file in read_json(text / SUMMARY)["files"]) or str(text)
+    files = read_json(text / SUMMARY)["files"] if (text / SUMMARY).exists() else []
+    return ", ".join(file["name"] for file in files) or str(text)

@@ -29,16 +29,40 @@ BATCH = 1024  # rows
 SHOWN_PAIRS, SHOWN_CHARACTERS = 3, 80  # in a message
 
 
-def read_pairs(
-    text: Text, languages: tuple[str, str], reader: Reader, find: Callable[[File], Path], get: Fetch
+def text_rows(
+    text: Text,
+    languages: tuple[str, str],
+    reader: Reader,
+    find: Callable[[File], Path],
+    get: Fetch,
+    part: str = "train",
+    start: int = 0,
 ) -> Iterator[Row]:
-    """The rows of a text that is not synthetic."""
+    """Synthetic text is the grammar's sentences for `part`, from the number `start`."""
+    if text.synthetic:
+        return islice(grammar.generate(part, start + text.synthetic), start, None)
     if text.sacrebleu:
         return from_sacrebleu(text.sacrebleu, languages, reader, get)
     if text.mtdata:
         return from_mtdata(text.mtdata, languages, reader, get)
     files = filter(None, [text.file, text.source, *text.target])
     return reader.pairs([Entry(find(file), file.member) for file in files], languages)
+
+
+def line_rows(
+    lines: Lines,
+    language: str,
+    reader: Reader,
+    find: Callable[[File], Path],
+    source_language: str | None = None,
+    start: int = 0,
+) -> tuple[bool, Iterator[Row]]:
+    """Whether each row starts with a source, and the rows."""
+    if lines.file:
+        return reader.lines(Entry(find(lines.file), lines.file.member), language, source_language)
+    assert lines.synthetic
+    pairs = islice(grammar.generate("train", start + lines.synthetic), start, None)
+    return False, ((pair[language == "de"],) for pair in pairs)
 
 
 @dataclass
@@ -85,13 +109,8 @@ def store_text(
     part: str = "train",
     start: int = 0,
 ) -> None:
-    """Synthetic text is the grammar's sentences for `part`, from the number `start`."""
     reader = Reader(text)
-    rows: Iterable[Row]
-    if text.synthetic:
-        rows = islice(grammar.generate(part, start + text.synthetic), start, None)
-    else:
-        rows = read_pairs(text, languages, reader, files.find, files.get)
+    rows = text_rows(text, languages, reader, files.find, files.get, part, start)
     pairs = _store(rows, output, [SOURCE, TARGET])
     if not any(row[0].strip() and "".join(row[1:]).strip() for row in read_references(output)):
         raise UserError(f"the corpus is empty: no line has text in both languages in {files}")
@@ -108,14 +127,7 @@ def store_lines(
 ) -> None:
     """Store text in one language as targets, and its sources if the file has them."""
     reader = Reader(lines)
-    rows: Iterable[Row]
-    if lines.file:
-        entry = Entry(files.find(lines.file), lines.file.member)
-        sourced, rows = reader.lines(entry, language, source_language)
-    else:
-        assert lines.synthetic
-        pairs = islice(grammar.generate("train", start + lines.synthetic), start, None)
-        sourced, rows = False, ((pair[language == "de"],) for pair in pairs)
+    sourced, rows = line_rows(lines, language, reader, files.find, source_language, start)
     stored = _store(rows, output, [SOURCE, TARGET] if sourced else [TARGET])
     if sourced and not any(stored_lines(output / SOURCE)):  # a log cut down to its hypotheses
         (output / SOURCE).unlink()

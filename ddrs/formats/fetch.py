@@ -35,7 +35,7 @@ def fetch(url: str, checksum: str | None, downloads: Path, local_name: str | Non
     name = file_name(url)
     key = checksum or hashlib.sha256(url.encode()).hexdigest()
     cached = downloads / f"{key[:12]}-{name[-60:]}"
-    copies = [path for x in filter(None, [name, local_name]) for path in _offline_copies(x)]
+    copies = offline_copies(url, local_name)
     if checksum:
         for path in filter(Path.is_file, [*copies, cached]):
             if _digest(path, checksum) == checksum:
@@ -65,6 +65,11 @@ def fetch(url: str, checksum: str | None, downloads: Path, local_name: str | Non
             raise UserError(f"{url} has the checksum {found}, but {checksum} is expected")
         scratch.replace(cached)
     return cached
+
+
+def offline_copies(url: str, local_name: str | None) -> list[Path]:
+    """The files under DDRS_DATA that have the download's name."""
+    return [path for x in filter(None, [file_name(url), local_name]) for path in _offline_copies(x)]
 
 
 def file_name(url: str) -> str:

@@ -25,7 +25,8 @@ def gather_tables(name: str, tables: dict[str, MeasuredTable], wanted: list[str]
         first = [*scores, *known][0]
         wanted = [x for x in known if x == first or (x in PER_SEED and PUBLISHED + x in known)]
 
-    systems = frame.groupby("system", sort=False).agg({"label": "first", "synthetic": "any"})
+    facts = {"label": "first", "synthetic": "any", "agreement": "first"}
+    systems = frame.groupby("system", sort=False).agg({x: facts[x] for x in facts if x in frame})
     reasons: dict[str, dict[str, str]] = {system: {} for system in systems.index}
     blocks = dict(list(frame.groupby(["languages", "experiment", "test_set"], sort=False)))
     formats: dict[str, Column] = {}

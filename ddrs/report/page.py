@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ddrs.config.columns import PUBLISHED
 from ddrs.config.tables import Plot
+from ddrs.progress import duration
 from ddrs.report.formats import Sheet
 from ddrs.report.tables import NO_VALUE, NOT_MEASURED, MeasuredTable
 
@@ -31,7 +32,7 @@ def render(sections: list[Section], **parts: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["duration"] = _duration
+    environment.filters["duration"] = duration
     template = environment.get_template("report.html")
     return template.render(sections=sections, absent=(NOT_MEASURED, NO_VALUE), **parts)
 
@@ -47,8 +48,3 @@ def section(name: str, table: MeasuredTable, speed: bool, plot: Plot | None) -> 
     published = [False] * (len(sheet.head) - len(table.columns))
     published += [column.startswith(PUBLISHED) for column in table.columns]
     return Section(name, sheet, list(table["system"]), published, figures)
-
-
-def _duration(seconds: float) -> str:
-    size, unit = next(x for x in [(3600, "h"), (60, "min"), (1, "s")] if max(seconds, 1) >= x[0])
-    return f"{seconds / size:.1f} {unit}"

@@ -41,9 +41,12 @@ def sampled(sources: Lines) -> list[int]:
     return lines[:: max(1, len(lines) // SAMPLES)][:SAMPLES]
 
 
-def write_output(system: System, sources: Lines, output: Path) -> dict[str, float | str]:
+def write_output(
+    system: System, sources: Lines, output: Path, rank: int = 0
+) -> dict[str, float | str]:
     """Store a loaded system's translations and sample alignments. Return what the frames show."""
-    write_text(output / TRANSLATIONS, "".join(f"{row[0]}\n" for row in system.translate(sources)))
+    rows = system.translate(sources)
+    write_text(output / TRANSLATIONS, "".join(f"{row[rank]}\n" for row in rows))
     if (aligned := system.align(sources)) is None:
         return {}
     shown = {line: list(chain(*aligned[line])) for line in sampled(sources)}

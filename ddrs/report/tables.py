@@ -17,6 +17,10 @@ from ddrs.report.formats import Sheet, as_csv
 
 NOT_MEASURED, NO_VALUE = "not measured", "n/a"
 SYNTHETIC = "Synthetic data: these figures show that the workflow runs, not how well it translates."
+AGREEMENT = (
+    "Scores on {} are agreement with the teacher, which wrote the references there, "
+    "and not translation quality."
+)
 EQUAL_BLEU = 0.3  # a rival that scores this much less still counts as equal
 OVER_RIVALS = "strongest", "speedup_over_strongest", "equal_rival", "speedup_at_equal_bleu"
 # One row, by column. Beside a value may stand its COLUMN_signature. `not_measured` maps columns to
@@ -60,7 +64,7 @@ class MeasuredTable:
             label=self._labels().where(self._labels() != self["system"]),
             notes=notes.apply(lambda row: "; ".join(row.dropna()) or None, axis=1),
         )
-        further = ["synthetic", "label", "baseline", "notes"]
+        further = ["synthetic", "agreement", "label", "baseline", "notes"]
         further += [f"{column}_signature" for column in self.columns]
         filled = frame.reindex(columns=further).dropna(axis=1, how="all").columns
         return as_csv(frame.reindex(columns=["system", *self._texts(), *self.columns, *filled]))
@@ -108,6 +112,7 @@ class MeasuredTable:
 
     def _notes(self) -> list[str]:
         notes, labels = [SYNTHETIC] * bool(self["synthetic"].any()), self._labels()
+        notes += map(AGREEMENT.format, self["agreement"].dropna().unique())
         reasons = self._reasons().set_axis(labels).stack().dropna()
         for reason, cells in reasons.groupby(reasons.to_numpy(), sort=False):
             who = cells.index.unique(0)

@@ -37,7 +37,8 @@ class CommandSystem(System):
         if len(written) != len(given) * self.count:
             raise UserError(
                 f"`{self.command}` wrote {len(written)} lines for {len(given)}: it must write "
-                f"{self.count if self.count > 1 else 'one'} for each, and its other messages to standard error"
+                f"{self.count if self.count > 1 else 'one'} for each, "
+                "and its other messages to standard error"
             )
         output, rows = iter(written), list[Row]()
         for number, source in enumerate(sources, 1):

@@ -34,9 +34,9 @@ def write_teacher_text(
     probe(system, sources, len(sources))
 
     def translate(rows: range) -> Block:
-        return [
-            [list(row[0].encode())] for row in system.translate(sources[rows.start : rows.stop])
-        ]
+        """A block stores numbers, so these are the bytes of each translation."""
+        translations = system.translate(sources[rows.start : rows.stop])
+        return [[list(row[0].encode())] for row in translations]
 
     blocks = in_blocks(work, range(len(sources)), system.block_size, translate)
     targets = [bytes(target).decode() for block in blocks for (target,) in block]

@@ -11,9 +11,10 @@ from ddrs.files import disk_use, read_json, size_text, write_text
 from ddrs.model.folder import WEIGHTS, ModelSettings
 from ddrs.report.formats import Sheet, markdown_text
 from ddrs.text.subwords import load_subwords
-from ddrs.workflow.collapse import collapses
 from ddrs.workflow.publish import measured_table
 from ddrs.workflow.results import Plan, step_folder
+from ddrs.workflow.steps.models import HubStep
+from ddrs.workflow.warnings import training_warnings
 
 CARD = "README.md"  # it has no checksum, so that its owner may add to it
 UNKNOWN = (
@@ -33,7 +34,7 @@ def _paragraphs(model: Path, exported: Path) -> Iterator[str]:
     plan, results = _plan_of(model), model.parent.parent.parent
     yield f"# {markdown_text(variant)}: {markdown_text(' to '.join(subwords.languages))}"
     if plan:
-        for warning in collapses(plan, results, [plan.models[variant].model]).values():
+        for warning in training_warnings(plan, results, [plan.models[variant].model]):
             yield f"**Warning:** {warning}"
     extras = ["a shortlist"] * settings.shortlist + ["an n-gram LM"] * bool(settings.lm)
     yield (
@@ -55,7 +56,7 @@ def _paragraphs(model: Path, exported: Path) -> Iterator[str]:
     yield (
         f"It reads up to {settings.blueprint.max_length} subwords at once, and splits longer text. "
         "It knows only the kind of text that it was trained on, and translates each sentence "
-        "without its context. The licences of its training data may restrict its use."
+        "without its context. The licences of its data and teachers may restrict its use."
         + " It was trained on lowercased text, and writes lower case."
         * subwords.lowercase
     )
@@ -82,7 +83,7 @@ def _plan_of(model: Path) -> Plan | None:
 
 
 def _data(plan: Plan, results: Path, variant: str) -> str:
-    rows = []
+    rows, caption = [], "The texts that its experiment used for training, validation and testing."
     for name in sorted(plan.with_inputs([plan.models[variant].model])):
         if (summary := step_folder(results, name).output / SUMMARY).exists():
             text = read_json(summary)
@@ -90,7 +91,8 @@ def _data(plan: Plan, results: Path, variant: str) -> str:
             rows += [[file["name"], lines, file["sha256"]] for file in text["files"]]
             if "synthetic" in name:
                 rows.append([name.rpartition("-")[0], lines, "generated from a grammar"])
-    caption = "The texts that its experiment used for training, validation and testing."
+        if isinstance(step := step_folder(results, name).stored(), HubStep):
+            caption += f" Its teacher is {step.model}, at commit {step.revision}."
     head = ["text", "lines", "SHA-256"]
     return Sheet("", caption, head, [False, True, False], rows, []).markdown().strip()
 

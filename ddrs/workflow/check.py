@@ -11,6 +11,7 @@ from ddrs.errors import UserError
 from ddrs.files import size_text
 from ddrs.machine import machine_label, require_gpus
 from ddrs.metrics.needs import lacking_comet_model
+from ddrs.workflow.estimates import CHECKED, Estimator, Rates
 from ddrs.workflow.results import Plan, step_folder
 from ddrs.workflow.steps.base import Step
 from ddrs.workflow.steps.corpora import PrepareStep
@@ -18,13 +19,18 @@ from ddrs.workflow.steps.measures import CometStep
 from ddrs.workflow.steps.models import TrainStep
 
 
-def check_machine(plan: Plan, results: Path, gpus: int) -> list[str]:
-    """What it found, line by line."""
+def check_machine(plan: Plan, results: Path, gpus: int, threads: int = 1) -> list[str]:
+    """What it found, line by line. It also measures how fast training will be."""
     folders = (step_folder(results, name) for name in plan.steps)
     steps = [folder.read() for folder in folders if folder.is_pending()]
     _require_comet_models(steps, results)
     lines = [f"machine: {machine_label()}", *_libraries(), *_gpus(gpus), _disk(steps, results)]
-    return lines + _engines(steps, "cuda" if gpus else "cpu")
+    lines += _engines(steps, device := "cuda" if gpus else "cpu")
+    rates = Rates(machine=machine_label(), device=device, threads=threads)
+    estimator = Estimator(results, lambda x: step_folder(results, x).stored(), rates, measure=True)
+    estimator.costs(step.name for step in steps)
+    rates.write(results / plan.name / CHECKED)
+    return lines
 
 
 def _require_comet_models(steps: list[Step], results: Path) -> None:
@@ -81,8 +87,7 @@ def _engines(steps: list[Step], device: str) -> list[str]:
 
 def _disk(steps: list[Step], results: Path) -> str:
     subwords = (x.subwords for x in steps if isinstance(x, PrepareStep))
-    sizes = (x for x in subwords if not isinstance(x, str))  # the rest are another step's
-    vocabulary = max((x.size if x.kind == "sentencepiece" else x.merges for x in sizes), default=0)
+    vocabulary = max((x.entries for x in subwords if not isinstance(x, str)), default=0)
     needed = sum(_bytes(step, vocabulary) for step in steps if isinstance(step, TrainStep))
     free = shutil.disk_usage(results).free
     found = f"{size_text(free)} free, and checkpoints and models will take {size_text(needed)}"

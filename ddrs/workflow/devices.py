@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
 from ddrs import slurm
@@ -72,3 +73,19 @@ def _claim(gpus: list[str], count: int, claims: ExitStack) -> list[str]:
             waiting = True
             log.info("waiting for %s", "a free GPU" if count == 1 else f"{count} free GPUs")
         time.sleep(POLL_SECONDS)
+
+
+@cache
+def _side_by_side() -> int:
+    """A job for each GPU, or else the paper's three teachers."""
+    return len(visible_gpus()) or 3
+
+
+def job_threads(available: int, cores: str) -> int:
+    """Of a local job that takes `all` of the cores, or a `share`."""
+    return max(1, available // (1 if cores == "all" else _side_by_side()))
+
+
+def jobs_at_once(cores: int) -> int:
+    """How many local jobs train side by side."""
+    return len(visible_gpus()) or cores // job_threads(cores, "share")

@@ -12,10 +12,10 @@ from ddrs.report.curves import Run, training_run
 from ddrs.report.samples import Sample, read_samples, worst_samples
 from ddrs.report.tables import SYNTHETIC, Cells, MeasuredTable, add_seeds, add_speedups
 from ddrs.train.history import read_history
-from ddrs.workflow.collapse import collapses
 from ddrs.workflow.records import Provenance
 from ddrs.workflow.results import Plan, PlannedRow, PlannedTable, Source, step_folder
 from ddrs.workflow.steps.base import label_of, read_measures
+from ddrs.workflow.warnings import training_warnings
 
 ROLES = {"teacher": "Teachers", "student": "Students", "finetune": "Fine-tuning"}
 
@@ -43,6 +43,8 @@ def finished_table(name: str, experiment: Path) -> MeasuredTable:
 def _cells(row: PlannedRow, results: Path) -> Cells:
     cells = row.model_dump(include={"system", "label", "test_set", "synthetic", "not_measured"})
     cells |= row.facts | {"languages": "-".join(row.languages)}
+    if row.agreement:
+        cells["agreement"] = " and ".join(row.agreement)
     warnings: list[str] = []
     for source in row.sources:
         measures = _read(source, results)
@@ -92,7 +94,7 @@ def report_page(plan: Plan, results: Path) -> str:
         settings=yaml.safe_dump(plan.settings, sort_keys=False, allow_unicode=True),
         languages=list(dict.fromkeys(row.languages for row in rows)),
         warning=SYNTHETIC if any(row.synthetic for row in rows) else None,
-        collapses=list(collapses(plan, results, plan.steps).values()),
+        warnings=training_warnings(plan, results, plan.steps),
         waiting=[name for name in plan.default_tables if name not in finished],
         runs=training_runs(plan, results, {row.system for row in rows}),
         samples=gather_samples(rows, results),

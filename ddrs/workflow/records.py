@@ -53,13 +53,17 @@ def write_record(folder: StepFolder, seconds: float, allocation: Allocation) -> 
     write_json(folder.record, record | {"machine": machine_label(), "ddrs": __version__})
 
 
-def longest_chain(jobs: dict[str, JobRecord], needs: dict[str, list[str]]) -> float:
-    """In seconds. `needs` may name steps that are not among the jobs, which take no time."""
+def longest_chain(seconds: dict[str, float], needs: dict[str, list[str]]) -> float:
+    """`needs` may name further steps, which take no time."""
     ends: dict[str, float] = {}
     for name in TopologicalSorter(needs).static_order():
         start = max((ends[before] for before in needs.get(name, [])), default=0)
-        ends[name] = start + (jobs[name].seconds if name in jobs else 0)
+        ends[name] = start + seconds.get(name, 0)
     return max(ends.values(), default=0)
+
+
+def _seconds(jobs: dict[str, JobRecord]) -> dict[str, float]:
+    return {name: job.seconds for name, job in jobs.items()}
 
 
 def hours(results: Path, distillation: list[str], training: list[str]) -> dict[str, Any]:
@@ -80,7 +84,7 @@ def hours(results: Path, distillation: list[str], training: list[str]) -> dict[s
         own = {name: jobs[name] for name in names if name in jobs}
         used = sum(job.seconds * (job.gpus if on_gpus else job.cores) for job in own.values())
         measures |= {
-            f"{stage}_hours": longest_chain(own, needs) / 3600,
+            f"{stage}_hours": longest_chain(_seconds(own), needs) / 3600,
             f"{stage}_hours_signature": WALL,
             f"{stage}_device_hours": used / 3600,
             f"{stage}_device_hours_signature": f"{unit} hours on {machines}",
@@ -126,7 +130,7 @@ class Provenance:
         ran = ", ".join(sorted({job.version for job in jobs.values()} | {__version__}))
         return cls(
             stages=[Stage(rule, len(x), sum(x), max(x)) for rule, x in by_rule.items()],
-            longest_chain=longest_chain(jobs, plan.steps),
+            longest_chain=longest_chain(_seconds(jobs), plan.steps),
             machines=sorted({job.machine for job in jobs.values()}),
             versions={"ddrs": ran, "Python": platform.python_version(), **_installed()},
             texts=stored(SUMMARY),

@@ -92,6 +92,10 @@ class StepFolder:
             )
         return STEP_KINDS[kind].model_validate(fields)
 
+    def stored(self) -> Step | None:
+        """None if no run has asked for it."""
+        return self.read() if self.spec.exists() else None
+
     def write(self, step: Step) -> None:
         """A finished step keeps the spec that it ran with, whose incidental fields may differ."""
         if not (self.output.exists() and self.spec.exists()):
@@ -114,6 +118,7 @@ class PlannedRow(Settings):
     languages: tuple[str, str]
     test_set: str  # or the corpus, in a table of sizes; empty if no column needs a text
     synthetic: bool
+    agreement: list[str] = []  # its sets whose references a teacher wrote
     facts: dict[str, Any]  # the cells that the config alone decides
     sources: list[Source] = []  # a later one's cells replace an earlier one's
     repeats: list[list[Source]] = []  # the scores of its further seeds
@@ -172,6 +177,23 @@ class Plan(Settings):
                 found.add(name)
                 pending += self.steps[name]
         return found
+
+    @property
+    def default_steps(self) -> list[str]:
+        """What a run without a target asks for."""
+        if not self.default_tables:
+            return [self.models[x].model for x in ["ddrs"] if x in self.models]
+        return [step for table in self.default_tables for step in self.tables[table].steps]
+
+    def unfinished(self, results: Path, wanted: Iterable[str]) -> list[str]:
+        """The steps that have yet to run for these, in the plan's order."""
+        found, pending = set(), list(wanted)
+        while pending:
+            name = pending.pop()
+            if name not in found and not step_folder(results, name).output.exists():
+                found.add(name)
+                pending += self.steps[name]
+        return [name for name in self.steps if name in found]
 
     def write(self, results: Path) -> None:
         write_json(self.path(results), self._stored())

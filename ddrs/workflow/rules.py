@@ -7,7 +7,6 @@ import sys
 import uuid
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -23,7 +22,8 @@ from ddrs.files import write_text
 from ddrs.lock import EXPIRY_SECONDS, Lock
 from ddrs.metrics.needs import COMET_COMMAND, lacking_comet
 from ddrs.workflow import ROOT, package_alone
-from ddrs.workflow.devices import visible_gpus
+from ddrs.workflow.devices import job_threads, jobs_at_once
+from ddrs.workflow.estimates import MEASURED, Estimator, Rates, describe_costs
 from ddrs.workflow.jobs import Retries, busy_steps
 from ddrs.workflow.planning.plan import make_plan
 from ddrs.workflow.results import Plan, StepFolder, step_folder
@@ -70,12 +70,6 @@ def step_options(wildcards: Any, threads: int, resources: Any) -> str:
     return " ".join(filter(None, options))
 
 
-@cache
-def _side_by_side() -> int:
-    """A job for each GPU, or else the paper's three teachers."""
-    return len(visible_gpus()) or 3
-
-
 class Session:
     """One Snakemake process. Only the main one has a plan: a job's own reads step.json.
 
@@ -88,6 +82,7 @@ class Session:
         self._steps: dict[str, Step] = {}
         if workflow.is_main_process:
             self.plan, self._steps = self._make_plan()
+            _after_execution(workflow, self._show_cost)
         else:
             _pass_sigterm_on()
         self._busy = busy_steps(RESULTS, self._steps)
@@ -135,7 +130,7 @@ class Session:
     def threads(self, cores: str) -> int | Callable[[Any], int]:
         if cores == "one":
             return 1
-        return lambda _: max(1, self.workflow.cores // (1 if cores == "all" else _side_by_side()))
+        return lambda _: job_threads(self.workflow.cores, cores)
 
     def _step(self, wildcards: Any) -> Step:
         return self._steps.get(wildcards.step) or step_folder(RESULTS, wildcards.step).read()
@@ -175,6 +170,27 @@ class Session:
             if missing := lacking_comet(step.model_from(folder)):
                 fail(missing)
 
+    def _show_cost(self) -> None:
+        """After `look`, of the default targets. After a dry run, of the jobs that it listed."""
+        assert self.plan
+        workflow, names = self.workflow, []
+        if "look" in workflow.dag_settings.targets:
+            names = self.plan.unfinished(RESULTS, self.plan.default_steps)
+        elif workflow.dryrun:
+            listed = {job.wildcards.get("step") for job in workflow.dag.needrun_jobs()}
+            names = [name for name in self._steps if name in listed]
+        # A dry run has no executor, but it has the profile's number of jobs.
+        if workflow.non_local_exec or (workflow.resource_settings.nodes or 0) > workflow.cores:
+            rates, at_once = Rates.of_check(RESULTS / self.plan.name), None
+        else:
+            rates = Rates.of_this_machine(RESULTS, job_threads(workflow.cores, "share"))
+            at_once = jobs_at_once(workflow.cores)
+        estimator = Estimator(RESULTS, self._steps.get, rates, measure=bool(at_once))
+        if costs := estimator.costs(names):
+            print(f"\n{describe_costs(costs, self.plan.steps, rates, at_once)}")
+            if at_once and rates.seconds_per_token:
+                rates.write(RESULTS / MEASURED)
+
     def show_errors(self) -> None:
         for folder in filter(None, map(_folder_of, self.workflow.scheduler.failed)):
             if message := folder.fatal_error():
@@ -197,6 +213,20 @@ def _steer_retries(jobs: list[Any]) -> None:
         return job.attempt if retries.allow(folder, job.rule.restart_times) else 0
 
     Job.restart_times = property(restart_times)
+
+
+def _after_execution(workflow: Any, then: Callable[[], None]) -> None:
+    """`onsuccess` is called neither after a dry run, nor when there was nothing to do."""
+    execute = workflow.execute
+
+    def execute_and_then(*arguments: Any, **options: Any) -> None:
+        execute(*arguments, **options)
+        try:
+            then()
+        except UserError as error:
+            fail(error)
+
+    workflow.execute = execute_and_then
 
 
 def _pass_sigterm_on() -> None:

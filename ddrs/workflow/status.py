@@ -1,20 +1,24 @@
 """Which of an experiment's steps are done, running and still to run."""
 
+import re
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
+from operator import mul
 from pathlib import Path
 
 from tabulate import tabulate
 
 from ddrs.files import disk_use, read_json, size_text
 from ddrs.lock import Lock
-from ddrs.progress import STATE
+from ddrs.progress import STATE, duration
 from ddrs.train.history import read_history
-from ddrs.workflow.collapse import collapses
+from ddrs.workflow.estimates import Estimator, Rates
 from ddrs.workflow.jobs import busy_steps
+from ddrs.workflow.records import longest_chain
 from ddrs.workflow.results import Plan, StepFolder, step_folder
 from ddrs.workflow.steps.models import TrainStep
+from ddrs.workflow.warnings import training_warnings
 
 TRAINING = ("teacher", "student", "finetune")
 HEADINGS = ("step", "state", "progress", "valid BLEU", "time left", "disk")
@@ -47,10 +51,34 @@ def describe(plan: Plan, results: Path) -> str:
     counts = ", ".join(f"{n} {state}" for state, n in Counter(x.state for x in states).items())
     head = f"{plan.name}: {counts}; {size_text(sum(one.size for one in states))} on disk"
     notes = [f"{one.name}: {one.note}" for one in states if one.note]
-    notes += [f"warning: {text}" for text in collapses(plan, results, names).values()]
+    notes += [f"warning: {text}" for text in training_warnings(plan, results, names)]
     if (checked := results / plan.name / "check" / "machine.txt").exists():
         notes += [x for x in checked.read_text().splitlines() if x.startswith("warning:")]
+    notes = [*_time_left(plan, results, states), *notes]
     return "\n".join([head, "", *lines, *[""] * bool(notes), *notes])
+
+
+def _time_left(plan: Plan, results: Path, states: list[StepState]) -> list[str]:
+    """A running job knows its own. The others' is estimated from the measurements of `check`."""
+    asked = {one.name: one for one in states if step_folder(results, one.name).is_pending()}
+    rates = Rates.of_check(results / plan.name)
+    costs = Estimator(results, lambda name: step_folder(results, name).stored(), rates).costs(asked)
+    seconds = {}
+    for name, cost in costs.items():
+        if left := re.fullmatch(r"(?:(\d+) days?, )?(\d+):(\d+):(\d+)", asked[name].left):
+            seconds[name] = float(sum(map(mul, map(int, left.groups("0")), [86400, 3600, 60, 1])))
+        elif cost.seconds is not None:
+            seconds[name] = cost.seconds * (1 - (asked[name].share or 0))
+    if not seconds:
+        return []
+    least, most = duration(longest_chain(seconds, plan.steps)), duration(sum(seconds.values()))
+    line = f"Training and distillation have about {most} left"
+    line += f", or {least} with all jobs side by side" * (least != most)
+    return [
+        line
+        + f", and {len(costs) - len(seconds)} jobs of unknown length" * (len(costs) > len(seconds))
+        + "."
+    ]
 
 
 def _row(name: str, group: list[StepState]) -> tuple[str, ...]:
@@ -67,14 +95,8 @@ def _row(name: str, group: list[StepState]) -> tuple[str, ...]:
 
 def _wanted(plan: Plan, results: Path) -> list[str]:
     """The steps that any run has asked for, and those that the default targets still need."""
-    pending = [step for table in plan.default_tables for step in plan.tables[table].steps]
-    found = {name for name in plan.steps if step_folder(results, name).path.exists()}
-    seen = set()
-    while pending:
-        seen.add(name := pending.pop())
-        if not step_folder(results, name).output.exists():
-            pending += set(plan.steps[name]) - seen
-    return [name for name in plan.steps if name in found or name in seen]
+    needed = set(plan.unfinished(results, plan.default_steps))
+    return [x for x in plan.steps if x in needed or step_folder(results, x).path.exists()]
 
 
 def _state(folder: StepFolder, job: str | None) -> StepState:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ddrs.config.yaml_file import suggest
-from ddrs.workflow.collapse import collapses
 from ddrs.workflow.results import Plan
 from ddrs.workflow.rules import NEW_PLAN, RESULTS, Session, fail, finished
+from ddrs.workflow.warnings import training_warnings
 
 Entry = TypeVar("Entry")
 SPEED_FIGURES = ["-frontier", "-batch-size"]
@@ -48,6 +48,11 @@ class Targets:
 
     def prepared(self, wildcards: Any) -> list[str]:
         return finished(self._plan.prepared.values())
+
+    def pretrained_teachers(self, wildcards: Any) -> list[str]:
+        """`look` fetches them, so that it can measure their speed."""
+        steps = self._plan.unfinished(RESULTS, self._plan.default_steps)
+        return finished(name for name in steps if name.startswith("convert-"))
 
     def trained_model(self, wildcards: Any) -> list[str]:
         return finished([_planned(self._plan.models, wildcards.variant).model])
@@ -111,7 +116,7 @@ class Targets:
         if current(report := self.file("report.html")):
             print(f"\nThe report is {report}")
         models = [self._plan.models[variant].model for variant in variants]
-        for warning in collapses(self._plan, RESULTS, models).values():
+        for warning in training_warnings(self._plan, RESULTS, models):
             print(f"\nWARNING: {warning}")
 
     def _asked(self) -> list[str]:

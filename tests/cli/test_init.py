@@ -13,6 +13,7 @@ from ddrs.workflow import ROOT, package_alone
 from ddrs.workflow.planning.plan import make_plan
 from tests.experiments import python
 
+CONTENT = {".tsv": "A dog.\tEin Hund.\n"}
 OWN = "--source", "en", "--target", "de"
 
 
@@ -25,7 +26,7 @@ def run(*arguments):
 def touch(*names):
     for name in names:
         Path(name).parent.mkdir(exist_ok=True)
-        Path(name).write_text("text\n")
+        Path(name).write_text(CONTENT.get(Path(name).suffix, "text\n"))
 
 
 def data_of(project):
@@ -60,7 +61,8 @@ def test_a_recipes_project_dry_runs_with_the_slurm_profile():
 @pytest.mark.parametrize("name", ["a b.tsv", 'it\'s "#1": {x}, [y] \\ ü.tsv', "null", "a\x85b"])
 def test_any_file_name_and_norwegian_reach_the_config_as_they_are(name):
     touch(f"project/{name}")
-    run("init", "project", "--source", "no", "--target", "en", "--train", f"project/{name}")
+    languages = "--source", "no", "--target", "en"
+    run("init", "project", *languages, "--train", f"project/{name}", "--no-check")
     Path("project").rename("moved")
     data = data_of("moved")
     assert data.languages == ("no", "en")
@@ -106,7 +108,7 @@ def test_a_distant_file_is_named_in_full(tmp_path):
 
 def test_a_tilde_in_a_name_is_not_the_home_folder():
     touch("project/~")
-    run("init", "project", *OWN, "--train", "project/~")
+    run("init", "project", *OWN, "--train", "project/~", "--no-check")
     assert Path(data_of("project").train[0].file.path).samefile("project/~")
 
 
@@ -128,6 +130,10 @@ def test_an_address_is_left_to_be_downloaded():
         ("{own} --train a.en --train a.de --train a.de", "list further corpora"),
         ("{own} --train a.tsv --train b.tsv", "list further corpora"),
         ("{own} --train a.tsv --preset huge", "^preset: .*'tiny'"),
+        ("{own} --train a.en", "(?s)a.en.*needs --teacher"),
+        ("{own} --train a.tsv --valid a.en", "(?s)a.en.*--no-check"),
+        ("{own} --train a.tsv --prefix x", "goes with --teacher"),
+        ("{own} --train a.en --teacher .", "has no weights"),
         ("--source e/n --target de --train a.tsv", "^data.source_language: "),
     ],
 )

@@ -60,6 +60,31 @@ small:
     ddrs-fast: {<<: [*fast, *short]}
     ddrs-lean: {<<: *short, student: {shortlist: {frequent: 100, per_token: 10}}}
 
+# Hundreds of thousands of pairs, for hours on a GPU or days on a CPU. Its settings lie between
+# those of small and base, and have not been tuned.
+medium:
+  data:
+    held_out: 0.005
+    subwords: {merges: 12000, size: 12000}
+  teacher:
+    model: {size: medium, norm: pre}
+    training: &medium {updates: 12000, tokens_per_update: 4000, learning_rate: 2e-3, warmup: 1000,
+                       schedule: linear, dropout: 0.1, weight_decay: 0.1, checkpoints: 10, average: 1}
+    decoding: {length_penalty: 1}
+    shards: 4
+  student:
+    model: {<<: *small-student, size: medium}
+    training: *medium
+  finetune:
+    estimator: leave_one_out
+    training: {updates: 500, tokens_per_update: 4000, learning_rate: 3e-4, warmup: 50,
+               schedule: linear, dropout: 0, checkpoints: 2}
+  variants:
+    ddrs-plus: &longer {finetune: {training: {updates: x4, tokens_per_update: x1}}}
+    ddrs-plus-beam-lm: *longer
+    ddrs-fast: *longer
+    ddrs-lean: *longer
+
 # The demo: a few minutes on two cores.
 tiny:
   data:

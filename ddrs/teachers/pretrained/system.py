@@ -91,9 +91,8 @@ class PretrainedSystem(System):
             return self._decode(self._translator, sources, beam, num_hypotheses=self.count)
         best = self._decode(self._translator, sources, self.decoding.beam)
         if self.search == "sampling":
-            others = self._decode(
-                self._seeded(sources), sources, 1, num_hypotheses=further, **SAMPLING
-            )
+            sampler = self._seeded(sources)
+            others = self._decode(sampler, sources, 1, num_hypotheses=further, **SAMPLING)
         else:
             options = {"num_hypotheses": self.count, "return_alternatives": True}
             found = self._decode(self._translator, sources, 1, **options)
@@ -148,5 +147,5 @@ class PretrainedSystem(System):
 
 def _is_mostly_copied(source: str, translation: str) -> bool:
     """By pairs of words, since related languages share many single ones."""
-    given, written = (list(pairwise(words(x.lower()))) for x in (source, translation))
+    given, written = (list(pairwise(words(x))) for x in (source, translation))
     return 2 * sum(pair in given for pair in written) > len(written)

@@ -215,7 +215,9 @@ class Measurer:
         return self.add(step)
 
     def _diversity(self, cells: RowSpec) -> None:
-        if scores := [self._decode(cells, teacher) for teacher in cells.planned.teachers]:
+        outputs = [(one, rank) for one in cells.planned.teachers for rank in range(one.references)]
+        decoded = (DecodeStep(decoder=one, rank=rank, **cells.on()) for one, rank in outputs)
+        if scores := list(map(self.add, decoded))[: cells.planned.references]:
             step = DiversityStep(scores=scores, **cells.on())
             cells.sources.append(Source(step=self.add(step)))
         else:

@@ -141,12 +141,15 @@ def _row(
 ) -> PlannedRow:
     data = planned.system.data
     scored_on = (data.test or {}).get(test_set) or data.valid or []
+    sets = {test_set: cells.text}
+    sets |= {"valid": planned.valid} if measured_by("valid") & set(table.columns) else {}
     return PlannedRow(
         system=variant,
         label=table.labels.get(variant, variant),
         languages=data.languages,
         test_set=test_set,
         synthetic=any(text.synthetic for text in [*data.train, *scored_on]),
+        agreement=[name for name, text in sets.items() if text in planned.by_teacher],
         facts=_facts(planned) | cells.facts | published(table, variant, data, test_set),
         sources=cells.sources,
         repeats=cells.repeats,

@@ -106,10 +106,8 @@ class Texts:
         prepared, parallel = {}, self.train
         noisy = [i for i, text in enumerate(self._data.parallel) if text.noisy]
         if self._sources and (self._teacher or not parallel):
-            subwords = self._data.subwords
-            size = subwords.size if subwords.kind == "sentencepiece" else subwords.merges
             greedy = self._teacher and self._teacher.best(Decoding())
-            most = SAMPLE_PER_SUBWORD * max(1000, size)
+            most = SAMPLE_PER_SUBWORD * max(1000, self._data.subwords.entries)
             sample = self._translated(self._sources, "train", decoder=greedy, most=most)
             self.train = [*parallel, sample]
             prepared["sample"] = self._with_subwords(self.train, noisy)

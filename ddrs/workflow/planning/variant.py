@@ -58,7 +58,7 @@ class VariantPlanner:
         self._warnings: list[str] = []
 
     def _text_teacher(self) -> SystemSpec | None:
-        """The top level's outside teacher, so that all variants share subwords and held-out text."""
+        """The top level's outside teacher, so that variants share subwords and held-out text."""
         data, top = self._system.data, self._inputs.experiment.system
         texts = [*data.train, *(data.valid or []), *chain(*(data.test or {}).values())]
         system = top if top.outside_teacher else self._system
@@ -104,9 +104,7 @@ class VariantPlanner:
         one = self._first_translation if system.role == "teacher" else None
         used = [one] if one else system.translations
         if not system.data.parallel and any(x.source.origin not in OUTSIDE for x in used):
-            problem = (
-                "without parallel text, references come from `pretrained`, `command` or `model`"
-            )
+            problem = "without parallel text, a teacher must be `pretrained`, `command` or `model`"
             self._inputs.refuse_if_own(problem, "references")
             return problem
         chosen = not name or name in experiment.outline.variants

@@ -69,6 +69,7 @@ class DecodeStep(OnText):
     rules = {"score": Rule(gpu=True)}
 
     decoder: Needed[SystemSpec]
+    rank: int = 0  # which of the system's translations of each line
 
     @property
     def label(self) -> str:
@@ -84,7 +85,7 @@ class DecodeStep(OnText):
         system, backend = self.decoder.open(job), Backend("torch", job.allocation.device, "float32")
         system.load(Conditions(backend, job.allocation.threads))
         sources = _test_set(job, self.text)[0]
-        measures = write_output(system, sources, job.output)
+        measures = write_output(system, sources, job.output, self.rank)
         repairs = system.repairs([line for line in sources if find_spans(line)]) or []
         repaired = [any(map(find_spans, line)) for line in repairs]
         how = "of the {} lines with protected spans, those where the text layer had to mend one"

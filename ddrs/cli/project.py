@@ -187,7 +187,7 @@ class OwnProject:
         test = "  # With no `test`, that set is held out of the training text."
         if self.files["valid"]:
             valid = f"  valid:{text('valid', 4)}"
-            test = "  # With `valid` and no `test`, nothing is held out: tables use the validation set."
+            test = "  # With `valid` and no `test`, tables use the validation set."
         teachers = OWN_TEACHERS
         if name := self.teacher:
             name = _from_project(folder, name) if Path(name).expanduser().is_dir() else name

@@ -56,6 +56,7 @@ class Lines(Reading):
 
     file: File | None = None
     synthetic: Annotated[int, Field(ge=1, le=100_000)] | None = None  # from the demo's grammar
+    grammar: Literal["plain", "free-order"] = "plain"
 
     @model_validator(mode="before")
     @classmethod

@@ -59,7 +59,7 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
     preset = preset_settings(str(head.get("preset", Outline.model_fields["preset"].default)))
     builtin = overlay(_builtin("variants"), preset.pop("variants", {}))
     base = _top_level(document, preset, content)
-    system = _system(document, base, content, ())
+    system = _system(document, base, content, ()).scaled()
     _check_starts(document, system)
     outline = document.validate(Outline, head)
     if outline.name in RESERVED_NAMES:
@@ -79,7 +79,9 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
             variant = _system(document, reduce(overlay, [base, given, own]), own, place)
             if layers := _as_teacher(document, variant, content):
                 variant = _system(document, reduce(overlay, [base, layers, given, own]), own, place)
-            variants[name] = variant
+            # A teacher's variant has its updates from the top level, where they were scaled.
+            updates = "teacher" in given and name in teachers and variant.teacher.training.updates
+            variants[name] = variant.scaled(teacher_updates=updates)
         except UserError:  # one that nothing asks for need not fit this config
             if name in wanted or name in outline.variants:
                 raise
@@ -175,4 +177,4 @@ def _system(document: YamlFile, merged: Any, own: Mapping[str, Any], place: Plac
     idle = (*place, "data", "subwords", "merges" if kind == "sentencepiece" else "size")
     if document.has(idle):
         raise document.error(idle, f"{kind} does not use this: drop it, or set `kind`")
-    return system.scaled()
+    return system

@@ -176,7 +176,7 @@ class Variant(Settings):
                 raise ValueError(f"with this data and these references, `{name}` is autoregressive")
         return self
 
-    def scaled(self) -> Self:
+    def scaled(self, teacher_updates: int = 0) -> Self:
         """With the updates and the warm-up of every stage multiplied by `schedule_scale`."""
         stages, scale = {}, self.schedule_scale
         for name in ("filter", "back_translation", "teacher", "student", "finetune"):
@@ -185,6 +185,8 @@ class Variant(Settings):
                 "updates": max(1, round(old.updates * scale)),
                 "warmup": round(old.warmup * scale),
             }
+            if name == "teacher" and teacher_updates:
+                new["updates"] = teacher_updates
             stages[name] = stage.model_copy(update={"training": old.model_copy(update=new)})
         return self.model_copy(update=stages)
 

@@ -2,7 +2,8 @@
 
 An English sentence has several right translations, which is what reference selection is for. The
 time may come first or after the verb, "because" is "weil" (verb last) or "denn" (verb second), and
-some words have synonyms.
+some words have synonyms. In the `free-order` grammar every sentence has such a choice, since its
+subject, its time or its object may come first.
 """
 
 import random
@@ -82,21 +83,29 @@ class Clause:
             if time and may_front:
                 yield _join(time, finite, self.subject, self.rest, infinitive)
 
+    def object_first(self) -> Iterator[str]:
+        for (finite, infinitive), time in product(self.verbs, self.times):
+            yield _join(self.rest, finite, self.subject, time, infinitive)
+
     def verb_last(self) -> Iterator[str]:
         for (finite, infinitive), time in product(self.verbs, self.times):
             yield _join(self.subject, time, self.rest, infinitive, finite)
 
 
-def generate(part: str, count: int) -> Iterator[tuple[str, str]]:
-    """`count` different sentences, each with one of its translations. No two parts share one."""
+def generate(part: str, count: int, grammar: str = "plain") -> Iterator[tuple[str, ...]]:
+    """`count` different sentences, each with one of its translations. No two parts share one.
+
+    A free-order sentence for validation or testing has all its other translations too.
+    """
     rng = random.Random(part)
     seen: set[str] = set()
     while len(seen) < count:
-        english, translations = sentence(rng)
+        english, translations = sentence(rng) if grammar == "plain" else free_order_sentence(rng)
         owner = {0: "valid", 1: "test"}.get(zlib.crc32(english.encode()) % 10, "train")
         if owner == part and english not in seen:
             seen.add(english)
-            yield english, rng.choice(translations)
+            first, scored = rng.choice(translations), grammar != "plain" and part != "train"
+            yield english, first, *(x for x in translations if scored and x != first)
 
 
 def sentence(rng: random.Random) -> tuple[str, list[str]]:
@@ -110,6 +119,13 @@ def sentence(rng: random.Random) -> tuple[str, list[str]]:
         english = f"{english} because {reason.english}"
         german = [f"{start}, {ending}" for start, ending in product(german, endings)]
     return _finish(english), [_finish(text) for text in german]
+
+
+def free_order_sentence(rng: random.Random) -> tuple[str, list[str]]:
+    while not ((clause := _clause(rng, short=False)).rest and clause.times[0]):
+        pass
+    german = [*clause.verb_second(may_front=True), *clause.object_first()]
+    return _finish(clause.english), [_finish(text) for text in german]
 
 
 def _clause(rng: random.Random, short: bool) -> Clause:

@@ -40,7 +40,7 @@ def text_rows(
 ) -> Iterator[Row]:
     """Synthetic text is the grammar's sentences for `part`, from the number `start`."""
     if text.synthetic:
-        return islice(grammar.generate(part, start + text.synthetic), start, None)
+        return islice(grammar.generate(part, start + text.synthetic, text.grammar), start, None)
     if text.sacrebleu:
         return from_sacrebleu(text.sacrebleu, languages, reader, get)
     if text.mtdata:
@@ -61,7 +61,7 @@ def line_rows(
     if lines.file:
         return reader.lines(Entry(find(lines.file), lines.file.member), language, source_language)
     assert lines.synthetic
-    pairs = islice(grammar.generate("train", start + lines.synthetic), start, None)
+    pairs = islice(grammar.generate("train", start + lines.synthetic, lines.grammar), start, None)
     return False, ((pair[language == "de"],) for pair in pairs)
 
 

@@ -100,12 +100,12 @@ class Estimator:
             if isinstance(step, TrainStep):
                 size, updates = self._sizes.of(step.corpus), step.training.updates
                 tokens, rate = updates * step.training.tokens_per_update, self._training_rate(step)
-                passes = size and tokens / size.tokens
+                passes = tokens / size.tokens if size else None
                 costs[name] = Cost(step.role, passes, rate and rate * tokens, updates)
             elif isinstance(step, DistilStep):
                 size, share = self._sizes.of(step.corpus), 1 / step.shards
                 rate = self._translation_rate(step.decoder, step.corpus)
-                seconds = size and rate and rate * size.tokens * share
+                seconds = rate * size.tokens * share if size and rate else None
                 costs[name] = Cost("distillation", share, seconds)
             elif isinstance(step, TeacherTextStep):
                 costs[name] = self._teacher_text(step)

@@ -177,8 +177,8 @@ class Session:
         if "look" in workflow.dag_settings.targets:
             names = self.plan.unfinished(RESULTS, self.plan.default_steps)
         elif workflow.dryrun:
-            listed = {job.wildcards.get("step") for job in workflow.dag.needrun_jobs()}
-            names = [name for name in self._steps if name in listed]
+            listed = {job.wildcards.get("step") for job in workflow.dag.jobs}
+            names = [x for x in self.plan.unfinished(RESULTS, listed & {*self._steps}) if x in listed]
         # A dry run has no executor, but it has the profile's number of jobs.
         if workflow.non_local_exec or (workflow.resource_settings.nodes or 0) > workflow.cores:
             rates, at_once = Rates.of_check(RESULTS / self.plan.name), None

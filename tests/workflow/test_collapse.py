@@ -9,7 +9,7 @@ from ddrs.checksums import sha256
 from ddrs.cli import runs
 from ddrs.cli.models import export
 from ddrs.train.history import HISTORY, read_history
-from ddrs.workflow.collapse import collapses
+from ddrs.workflow.warnings import training_warnings
 from ddrs.workflow.publish import report_page
 
 
@@ -21,7 +21,7 @@ def scored(lab, plan, **scores):
             row = read_history(folder := lab.step(name).path)[-1]
             lines = (json.dumps(row | {"valid_bleu": value}) + "\n" for value in values)
             (folder / HISTORY).write_text("".join(lines))
-    return collapses(plan, lab.results, plan.steps)
+    return training_warnings(plan, lab.results, plan.steps)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_a_stage_far_below_itself_or_what_it_learned_from_has_collapsed(
 
 def test_the_status_the_report_the_card_and_the_summary_tell_of_it(lab, capsys):
     plan = lab.plan(references=[{"teachers": 1}], tables=[])
-    (warning,) = scored(lab, plan, teacher=[40], student=[49.5], finetune=[0]).values()
+    (warning,) = scored(lab, plan, teacher=[40], student=[49.5], finetune=[0])
     assert "ended at 0.0 validation BLEU, where student-seed1 ended at 49.5" in warning
     runs.status(lab.results)
     export(lab.results / "micro/models/ddrs", lab.path / "served")

@@ -103,13 +103,10 @@ def convert(origin: Path, name: str, output: Path) -> None:
         for file in model_files(origin):
             shutil.copyfile(file, output / file.name)
     else:
-        from ctranslate2.converters import TransformersConverter
-
         quiet_transformers()
         config = read_config(origin / CONFIG, name)
         try:
-            converter = TransformersConverter(str(origin), trust_remote_code=False)
-            converter.convert(str(output), force=True)
+            _converter(origin).convert(str(output), force=True)
         except (ValueError, NotImplementedError, TypeError, OSError) as error:
             if getattr(error, "errno", None):
                 raise
@@ -119,3 +116,17 @@ def convert(origin: Path, name: str, output: Path) -> None:
     load_tokeniser(output, name)
     kept = {key: config.get(key) for key in ("task_specific_params", "max_position_embeddings")}
     write_json(output / FACTS, {"format": FACTS_FORMAT, "name": name, **kept})
+
+
+def _converter(origin: Path) -> Any:
+    from ctranslate2.converters import TransformersConverter
+
+    class Converter(TransformersConverter):  # type: ignore[misc]
+        def load_tokenizer(self, *arguments: Any, **options: Any) -> Any:
+            """Under transformers 5, M2M-100's vocabulary may leave out its language codes."""
+            tokeniser = super().load_tokenizer(*arguments, **options)
+            vocabulary = tokeniser.get_vocab() | getattr(tokeniser, "lang_token_to_id", {})
+            tokeniser.get_vocab = lambda: vocabulary
+            return tokeniser
+
+    return Converter(str(origin), trust_remote_code=False)

@@ -15,7 +15,7 @@ from ddrs.config.models import PLUGIN, Architecture
 from ddrs.config.objectives import Plugin
 from ddrs.config.yaml_file import suggest
 from ddrs.errors import UserError
-from ddrs.files import read_json, visible_files, write_json
+from ddrs.files import read_json, read_versioned, visible_files, write_json
 from ddrs.formats.reader import folder_checksum
 from ddrs.teachers.pretrained import files as pretrained
 from ddrs.workflow.results import step_folder
@@ -168,10 +168,11 @@ class Inputs:
             return self.add(ConvertStep(model=name, path=path, files=files))
         # The first plan pins the commit, so that a change on the hub retrains nothing.
         pins, key = self.results / REVISIONS, f"{name}@{revision or 'main'}"
-        known = read_json(pins) if pins.exists() else {}
+        known = read_versioned(pins, 1) if pins.exists() else {}
         if key not in known:
             pretrained.read_config(config := pretrained.hub_config(name, revision), name)
-            write_json(pins, known := known | {key: config.parent.name})
+            known[key] = config.parent.name
+            write_json(pins, {"format": 1, **known})
         download = self.add(HubStep(model=name, revision=known[key]))
         return self.add(ConvertStep(model=name, download=download))
 

@@ -82,7 +82,9 @@ class Texts:
                 "or write `references: [{pretrained: NAME}]`, or give a `command` or `model` there"
             )
             raise self._inputs.error(problem, "data", part)
-        step = TeacherTextStep(**{"texts": sources, "decoder": self._teacher} | settings)
+        step = TeacherTextStep.model_validate(
+            {"texts": sources, "decoder": self._teacher} | settings
+        )
         self.by_teacher.add(name := self._add(step))
         return name
 

@@ -1,0 +1,105 @@
+"""Estimates of cost, with the measurements replaced by known rates: no test is timed."""
+
+import pytest
+from typer.testing import CliRunner
+
+from ddrs.cli import app
+from ddrs.cli.sizing import Schedule, schedule_for
+from ddrs.config.experiment import load_experiment
+from ddrs.corpus import grammar
+from ddrs.corpus.size import Size
+from ddrs.corpus.store import Corpus
+from ddrs.workflow.estimates import CHECKED, Estimator, Rates, describe_costs, wall_seconds
+from ddrs.workflow.status import describe
+
+HOUR = {"training": {"updates": 3600, "tokens_per_update": 1000}}  # at the rate below
+CONFIG = {
+    "teacher": HOUR | {"decoding": {"beam": 3}},
+    "student": HOUR,
+    "tables": [{"name": "own", "variants": ["ddrs-no-rl"]}],
+}
+
+
+@pytest.fixture
+def measured(monkeypatch):
+    calls = []
+
+    def rate(*arguments):
+        calls.append(arguments)
+        return 1e-3
+
+    monkeypatch.setattr("ddrs.train.throughput.training_seconds_per_token", rate)
+    return calls
+
+
+def costs_of(lab, plan, rates):
+    estimator = Estimator(lab.results, lambda x: lab.step(x).stored(), rates, measure=True)
+    return estimator.costs(plan.unfinished(lab.results, plan.default_steps))
+
+
+def test_stages_have_their_passes_and_hours_before_and_after_the_text_is_prepared(lab, measured):
+    plan, rates = lab.plan(**CONFIG), Rates()
+    rough = costs_of(lab, plan, rates)
+    tokens = len(Corpus(lab.run(plan.prepared["parallel"])).source.tokens)
+    costs = costs_of(lab, plan, rates)
+    assert len(measured) == 2  # the teachers share one, and neither is repeated
+    (student,) = (name for name, cost in costs.items() if cost.stage == "student")
+    assert costs[student].passes == pytest.approx(3_600_000 / tokens)
+    assert 0.5 < rough[student].passes / costs[student].passes < 2
+    distilling = 2 * tokens * 1e-3
+    assert wall_seconds(costs, plan.steps, 1) == pytest.approx(3 * 3600 + distilling)
+    assert wall_seconds(costs, plan.steps, None) == pytest.approx(2 * 3600 + distilling / 4)
+    head, teachers, *_, total = describe_costs(costs, plan.steps, rates, 1).splitlines()
+    assert "passes" in head
+    assert teachers.split() == ["teacher", "2", "3,600", f"{3_600_000 / tokens:.1f}", "2.00"]
+    assert "about 3.0 h" in total
+
+
+def test_status_gives_the_whole_runs_time_from_the_rates_of_the_check(lab, measured):
+    plan, rates = lab.plan(**CONFIG), Rates()
+    asked = plan.with_inputs(plan.default_steps)
+    for name in set(plan.steps) - asked:
+        lab.step(name).spec.unlink()
+    assert " left" not in describe(plan, lab.results).replace("time left", "")
+    costs_of(lab, plan, rates)
+    rates.write(lab.results / plan.name / CHECKED)
+    assert "about 3.0 h left, or 2.0 h with all jobs side by side." in describe(plan, lab.results)
+
+
+def test_a_dry_run_and_look_measure_this_machine(lab):
+    lab.config(**CONFIG)
+    for target in ("--dry-run", "look"):
+        printed = lab.snakemake(target).stdout
+        assert "passes over the data" in printed
+        assert "Estimated time: about" in printed
+        assert "unknown" not in printed.partition("passes over the data")[2]
+
+
+def test_one_setting_scales_every_schedule(lab):
+    whole, tenth = (
+        load_experiment(lab.config(**CONFIG, finetune=HOUR, schedule_scale=x)) for x in (1, "1/10")
+    )
+    for name, variant in whole.variants.items():
+        for stage in ("filter", "back_translation", "teacher", "student", "finetune"):
+            own, scaled = (getattr(x, stage).training for x in (variant, tenth.variants[name]))
+            assert scaled.updates * 10 == own.updates
+
+
+def test_a_schedule_grows_with_the_corpus():
+    found = [schedule_for(Size(n, 16 * n), None) for n in (2_000, 29_000, 169_000, 1_000_000)]
+    small = [Schedule("small", scale) for scale in (1, 1, 3.7)]
+    assert found == [*small, Schedule("medium", 1.4)]
+    assert schedule_for(Size(10**6, 10**7), "base") == Schedule("base", 1)
+
+
+def test_init_fits_a_schedule_to_a_budget(lab, measured, monkeypatch):
+    monkeypatch.chdir(lab.path)
+    monkeypatch.setattr("ddrs.cli.sizing.available_cores", lambda: 1)
+    lab.text("text", *zip(*grammar.generate("train", 50), strict=True))
+    command = "init mine --source en --target de --train text.en --train text.de --hours 2"
+    CliRunner().invoke(app, command, catch_exceptions=False)
+    plus = load_experiment(lab.path / "mine/config.yaml").variants["ddrs-plus"]
+    teacher, student, finetune = (
+        x.training.updates for x in (plus.teacher, plus.student, plus.finetune)
+    )
+    assert 3 * teacher + student + finetune == pytest.approx(0.8 * 2 * 3600, rel=0.03)

@@ -34,4 +34,20 @@ references:
 teacher:
   decoding: {beam: 4, length_penalty: 1}
 
-tables: [plus]
+variants:
+  # ddrs-plus, trained on the teacher's best translation alone.
+  one-reference:
+    max_references: 1
+    student: {blank_penalty: auto}
+    finetune: {objective: nmla, reference: average, training: {updates: x4}}
+
+tables:
+  - name: quality
+    title: The students beside their teacher
+    caption: ddrs-plus learns from the teacher's three best translations, and one-reference from its best.
+    variants: [teacher-1, teacher-greedy, ddrs-plus, ddrs-plus-beam-lm, one-reference]
+    columns: [updates, beam, valid_bleu, bleu, bleu_interval, bleu_p, chrf, chrf_p]
+    baseline: ddrs-plus
+  - name: speed
+    variants: [teacher-greedy, ddrs-plus, ddrs-plus-beam-lm]
+    scenarios: [one-core-batched]

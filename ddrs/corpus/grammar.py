@@ -84,7 +84,7 @@ class Clause:
                 yield _join(time, finite, self.subject, self.rest, infinitive)
 
     def object_first(self) -> Iterator[str]:
-        for (finite, infinitive), time in product(self.verbs, self.times):
+        for (finite, infinitive), time in product(self.verbs if self.rest else [], self.times):
             yield _join(self.rest, finite, self.subject, time, infinitive)
 
     def verb_last(self) -> Iterator[str]:
@@ -122,7 +122,7 @@ def sentence(rng: random.Random) -> tuple[str, list[str]]:
 
 
 def free_order_sentence(rng: random.Random) -> tuple[str, list[str]]:
-    while not ((clause := _clause(rng, short=False)).rest and clause.times[0]):
+    while not (clause := _clause(rng, short=False)).times[0]:
         pass
     german = [*clause.verb_second(may_front=True), *clause.object_first()]
     return _finish(clause.english), [_finish(text) for text in german]

@@ -178,7 +178,9 @@ class Session:
             names = self.plan.unfinished(RESULTS, self.plan.default_steps)
         elif workflow.dryrun:
             listed = {job.wildcards.get("step") for job in workflow.dag.jobs}
-            names = [x for x in self.plan.unfinished(RESULTS, listed & {*self._steps}) if x in listed]
+            names = [
+                x for x in self.plan.unfinished(RESULTS, listed & {*self._steps}) if x in listed
+            ]
         # A dry run has no executor, but it has the profile's number of jobs.
         if workflow.non_local_exec or (workflow.resource_settings.nodes or 0) > workflow.cores:
             rates, at_once = Rates.of_check(RESULTS / self.plan.name), None

@@ -9,8 +9,8 @@ from ddrs.checksums import sha256
 from ddrs.cli import runs
 from ddrs.cli.models import export
 from ddrs.train.history import HISTORY, read_history
-from ddrs.workflow.warnings import training_warnings
 from ddrs.workflow.publish import report_page
+from ddrs.workflow.warnings import training_warnings
 
 
 def scored(lab, plan, **scores):

@@ -40,6 +40,14 @@ teacher:
 student:
   training: {updates: 3500}
 
+variants:
+  # ddrs-plus and its teacher, trained on the text as it stands.
+  no-placeholders:
+    data: {subwords: {placeholders: false}}
+    with_human: true
+    student: {from_teacher: true, blank_penalty: auto}
+    finetune: {objective: nmla, reference: average, training: {updates: x4}}
+
 tables:
   - name: catalogues
     title: Held-out catalogues
@@ -47,3 +55,8 @@ tables:
     columns: [bleu, bleu_interval, bleu_p, chrf, bertscore, broken_spans, repaired_spans,
               reference_broken_spans, changed_digits, reference_changed_digits, invented_words,
               reference_invented_words]
+  - name: placeholders
+    title: With placeholders and without
+    variants: [ddrs-plus, no-placeholders]
+    columns: [bleu, bleu_p, chrf, chrf_p, broken_spans, repaired_spans, changed_digits]
+    baseline: ddrs-plus

@@ -3,20 +3,20 @@
 # docs/configuration.md lists every setting.
 
 name: demo     # models and tables go to results/demo/
-preset: tiny   # model size and training schedule: tiny, small, base (the paper's) or big
+preset: demo   # model size and training schedule: demo, small, medium, base (the paper's) or big
 
 data:
   source_language: en
   target_language: de
-  # `synthetic: N` generates N pairs from a small built-in grammar. For real text, give URLs, or
-  # paths relative to this file. If you give only `train`, the validation and test sets are held
-  # out from it (docs/own-data.md):
+  # `synthetic: N` generates N pairs from a small built-in grammar. In this one, each sentence has
+  # several right word orders. For real text, give URLs, or paths relative to this file. If you give
+  # only `train`, the validation and test sets are held out from it (docs/own-data.md):
   #   train: data/corpus.tsv
   #   valid: {source: data/valid.en, target: data/valid.de.gz}
-  train: {synthetic: 6000}
-  valid: {synthetic: 200}
+  train: {synthetic: 6000, grammar: free-order}
+  valid: {synthetic: 200, grammar: free-order}
   test:
-    synthetic: {synthetic: 300}   # any number of test sets, each with a name
+    synthetic: {synthetic: 300, grammar: free-order}   # any number of test sets, each with a name
 
 # SeedDiv: each of k teachers, trained with its own seed, gives one reference for every sentence.
 references:

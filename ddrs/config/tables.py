@@ -18,7 +18,7 @@ def _scenario(name: str) -> str:
     return name
 
 
-Preset = Literal["tiny", "small", "medium", "base", "big"]
+Preset = Literal["demo", "tiny", "small", "medium", "base", "big"]
 ScenarioName = Annotated[str, AfterValidator(_scenario)]
 
 

@@ -48,6 +48,34 @@ tables:
   - {name: all, variants: [outside, given, mixed, arpa, own, glancing, fairseq],
      columns: [bleu, bleu_p, comet, latency_ms, total_hours]}
 """
+# The demos have changed since. These are the copies that `ddrs init` gave to users.
+DEMO = """
+name: demo
+preset: tiny
+data:
+  source_language: en
+  target_language: de
+  train: {synthetic: 6000}
+  valid: {synthetic: 200}
+  test: {synthetic: {synthetic: 300}}
+references: [{teachers: 3}]
+tables: [main, diversity]
+"""
+HELCL_DEMO = """
+name: helcl-demo
+preset: tiny
+data:
+  source_language: en
+  target_language: de
+  train: [{synthetic: 3000}, {synthetic: 3000, noisy: true}]
+  monolingual: {source: {synthetic: 1500}, target: {synthetic: 1500}}
+  valid: {synthetic: 200}
+  test: {synthetic: {synthetic: 300}}
+filter: {model: {size: tiny}}
+student: {training: {updates: 400, checkpoints: 1}}
+tables: [helcl]
+"""
+CONFIGS = {"one-file": ONE_FILE, "demo": DEMO, "helcl-demo": HELCL_DEMO}
 SHAPE = {"width": 8, "heads": 2, "feedforward": 8, "encoder_layers": 1, "decoder_layers": 1}
 FILES = {
     "pairs.tsv": "a b\tx y\n",
@@ -100,13 +128,14 @@ def project(folder, config):
     return folder / "config.yaml"
 
 
-@pytest.mark.parametrize("name", [x for x in GOLDEN if x not in ("one-file", "every-kind")])
+@pytest.mark.parametrize("name", [x for x in GOLDEN if x not in (*CONFIGS, "every-kind")])
 def test_a_recipe_keeps_its_step_names(name, tmp_path):
     assert digests(recipes()[name], tmp_path) == GOLDEN[name]
 
 
-def test_a_one_file_project_with_ddrs_plus_keeps_its_step_names(tmp_path):
-    assert digests(project(tmp_path, ONE_FILE), tmp_path) == GOLDEN["one-file"]
+@pytest.mark.parametrize("name", CONFIGS)
+def test_a_project_keeps_its_step_names(name, tmp_path):
+    assert digests(project(tmp_path, CONFIGS[name]), tmp_path) == GOLDEN[name]
 
 
 def test_every_kind_of_step_keeps_its_names(tmp_path):

@@ -85,8 +85,8 @@ medium:
     ddrs-fast: *longer
     ddrs-lean: *longer
 
-# The demo: a few minutes on two cores.
-tiny:
+# For trying a config out: a few minutes on two cores.
+tiny: &tiny
   data:
     held_out: 0.01
     subwords: {merges: 600, size: 900}
@@ -96,11 +96,19 @@ tiny:
                schedule: linear, dropout: 0, weight_decay: 0.1, checkpoints: 2, average: 1}
     shards: 1
   student:
-    model: {<<: *small-student, size: tiny}
-    training: {updates: 900, tokens_per_update: 400, learning_rate: 4e-3, warmup: 50,
-               schedule: linear, dropout: 0, weight_decay: 0.1, checkpoints: 3, average: 1}
+    model: &tiny-student {<<: *small-student, size: tiny}
+    training: &tiny-training {updates: 900, tokens_per_update: 400, learning_rate: 4e-3, warmup: 50,
+                              schedule: linear, dropout: 0, weight_decay: 0.1, checkpoints: 3, average: 1}
   finetune:
     estimator: leave_one_out
     training: {updates: 100, tokens_per_update: 400, learning_rate: 1e-3, warmup: 10,
                schedule: linear, dropout: 0, checkpoints: 2}
   variants: *small-variants
+
+# tiny, with a student that trains for long enough to settle on one word order. At this width,
+# bfloat16 only slows a CPU down.
+demo:
+  <<: *tiny
+  student:
+    model: *tiny-student
+    training: {<<: *tiny-training, updates: 2000, learning_rate: 8e-3, warmup: 100, precision: float32}

@@ -20,8 +20,8 @@ data:
 # As in the paper, the filter's models are narrower than the teachers of the tables' variants.
 filter: {model: {size: tiny}}
 
-# This short schedule keeps the demo to about half an hour on one core. At its end, the deepest
-# students may still output mostly blanks, and then score about 0.
-student: {training: {updates: 400, checkpoints: 1}}
+# Students of six encoder and six decoder layers output mostly blanks for their first few hundred
+# updates, and learn faster after a long warm-up: see docs/results.md#the-demos.
+student: {training: {updates: 900, learning_rate: 3e-3, warmup: 300, checkpoints: 1}}
 
 tables: [helcl]

@@ -173,3 +173,8 @@ def are_intact(source: Sequence[Span], output: Sequence[Span]) -> bool:
     return sorted([x.text for x in source]) == sorted([x.text for x in output]) and (
         sum([x.opens for x in source]) <= sum([x.opens for x in output])
     )
+
+
+def breaks_spans(source: str, translation: str, pattern: SpanPattern | None = None) -> bool:
+    spans = find_spans(source, pattern)
+    return bool(spans) and not are_intact(spans, find_spans(translation, pattern))

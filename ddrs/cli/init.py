@@ -96,7 +96,7 @@ def _sized_config(
         schedule = within_budget(partial(project.config, movable=False), size, preset, hours)
     if size:
         print(f"The training text has {size.sentences:,} sentences.")
-    print(f"The preset is {schedule.preset}, with {schedule.scale:g} times its updates.")
+    print(f"The preset is {schedule.preset}, and schedule_scale is {schedule.scale:g}.")
     if hours and project.teacher:
         print("The budget leaves out the teacher's translating, which `snakemake look` measures.")
     return project.config(schedule)

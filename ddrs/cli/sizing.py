@@ -1,6 +1,8 @@
 """For `ddrs init`: read a user's files, and size a schedule for them and for a time budget."""
 
-from collections.abc import Callable, Sequence
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,10 +11,14 @@ from ddrs.config.base import File
 from ddrs.config.data import Text
 from ddrs.config.experiment import load_experiment
 from ddrs.corpus.size import Size
-from ddrs.corpus.texts import line_rows, text_rows
+from ddrs.corpus.texts import SHOWN_PAIRS, copies_error, line_rows, text_rows
 from ddrs.errors import UserError
+from ddrs.formats.read import Row
 from ddrs.formats.reader import Reader
+from ddrs.languages import same_language
 from ddrs.machine import available_cores
+
+log = logging.getLogger(__name__)
 
 # The source tokens that each preset's own schedule suits. It grows by this power of the corpus.
 SUITED, GROWTH = {"small": 470_000, "medium": 10_000_000}, 0.75
@@ -46,11 +52,25 @@ def read_size(names: Sequence[str], languages: tuple[str, str], source_only: boo
     else:
         given = {"source": names[0], "target": names[1:]} if names[1:] else names[0]
         rows = text_rows(text := Text.model_validate(given), languages, Reader(text), find, get)
-        size = Size.of_lines(row[0] for row in rows if "".join(row[1:]).strip())
+        pairs = (row for row in rows if row[0].strip() and "".join(row[1:]).strip())
+        if not same_language(*languages):
+            pairs = _unless_copies(pairs, " and ".join(names))
+        size = Size.of_lines(row[0] for row in pairs)
     if not size.sentences:
         lacking = "text" if source_only else "text in both languages"
         raise UserError(f"the corpus is empty: no line has {lacking} in {' and '.join(names)}")
     return size
+
+
+def _unless_copies(pairs: Iterable[Row], name: str) -> Iterator[Row]:
+    """Pass the pairs on, and raise at their end if most targets equal their sources."""
+    copies, samples = Counter[bool](), list[Row]()
+    for pair in pairs:
+        copies[is_copy := pair[0].strip() == pair[1].strip()] += 1
+        samples += [pair[:2]] * (is_copy and len(samples) < SHOWN_PAIRS)
+        yield pair
+    if copies[True] > copies[False]:
+        raise copies_error(name, copies[True], copies.total(), samples)
 
 
 def schedule_for(size: Size | None, preset: str | None) -> Schedule:
@@ -74,6 +94,12 @@ def within_budget(
             break
     if fitting <= 0:
         raise UserError(f"distillation alone takes over {hours:g} hours here: give more --hours")
+    if fitting < LEAST * suited:
+        log.warning(
+            "%g hours allow only %.0f%% of the updates that suit this text: expect a poor model",
+            hours,
+            100 * fitting / suited,
+        )
     return Schedule(name, float(f"{min(fitting, MOST * suited):.2g}"))
 
 

@@ -140,6 +140,7 @@ class Clean(Settings):
     script: bool | list[Words] = False  # or the only scripts that are allowed
     overlap: bool | list[Name] = False  # or which of `valid` and the test sets
     check_alignment: bool = True
+    check_copies: bool = True  # false for languages so close that a copy is often right
 
     @field_validator("script", "overlap", mode="before")
     @classmethod

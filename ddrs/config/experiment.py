@@ -80,8 +80,8 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
             if layers := _as_teacher(document, variant, content):
                 variant = _system(document, reduce(overlay, [base, layers, given, own]), own, place)
             # A teacher's variant has its updates from the top level, where they were scaled.
-            updates = "teacher" in given and name in teachers and variant.teacher.training.updates
-            variants[name] = variant.scaled(teacher_updates=updates)
+            scaled_before = name in teachers and "teacher" in given
+            variants[name] = variant.scaled(keep_teacher_updates=scaled_before)
         except UserError:  # one that nothing asks for need not fit this config
             if name in wanted or name in outline.variants:
                 raise

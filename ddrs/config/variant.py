@@ -50,7 +50,6 @@ class References(Settings):
     prefix: str = ""
     languages: tuple[Words, Words] | None = None  # its own codes, if the data's do not find them
     revision: Words | None = None
-    check: bool = True  # whether to stop if it mostly copies a sample of the sources
 
     @model_validator(mode="before")
     @classmethod
@@ -63,7 +62,7 @@ class References(Settings):
         fitting: dict[str, tuple[str, ...]]
         fitting = {"right_to_left": seeds, "early_stop": seeds, "strength": ("diverse_beam",)}
         fitting |= {"count": ("pretrained", "command")}
-        for option in ("search", "prefix", "languages", "revision", "check"):
+        for option in ("search", "prefix", "languages", "revision"):
             fitting[option] = ("pretrained",)
         for option, origins in fitting.items():
             if self.origin not in origins and option in self.model_fields_set:
@@ -176,7 +175,7 @@ class Variant(Settings):
                 raise ValueError(f"with this data and these references, `{name}` is autoregressive")
         return self
 
-    def scaled(self, teacher_updates: int = 0) -> Self:
+    def scaled(self, keep_teacher_updates: bool = False) -> Self:
         """With the updates and the warm-up of every stage multiplied by `schedule_scale`."""
         stages, scale = {}, self.schedule_scale
         for name in ("filter", "back_translation", "teacher", "student", "finetune"):
@@ -185,8 +184,8 @@ class Variant(Settings):
                 "updates": max(1, round(old.updates * scale)),
                 "warmup": round(old.warmup * scale),
             }
-            if name == "teacher" and teacher_updates:
-                new["updates"] = teacher_updates
+            if name == "teacher" and keep_teacher_updates:
+                del new["updates"]
             stages[name] = stage.model_copy(update={"training": old.model_copy(update=new)})
         return self.model_copy(update=stages)
 

@@ -18,7 +18,7 @@ from ddrs.corpus.chunks import Chunk, Workers, read_chunks
 from ddrs.corpus.held_out import EMPTY, Keys, Mask, is_held_out, keys_of
 from ddrs.corpus.shifts import is_out_of_step, names_of, shifted_blocks
 from ddrs.corpus.store import Integers
-from ddrs.corpus.texts import SOURCE, read_text, shown_pairs, stored_lines, target_files
+from ddrs.corpus.texts import SOURCE, copies_error, read_text, stored_lines, target_files
 from ddrs.errors import UserError
 from ddrs.languages import same_language
 
@@ -72,7 +72,7 @@ def judge_text(
             _check_alignment(files[0].parent, [one for one in found if one.text == number])
     keys = np.concatenate([one.keys for one in found], 1)
     scripts = np.concatenate([one.scripts for one in found], 1)
-    if not settings.monolingual and not same_language(*settings.languages):
+    if clean.check_copies and not (settings.monolingual or same_language(*settings.languages)):
         _check_copies(texts, [one for one in found if one.text not in settings.noisy])
     del found
 
@@ -148,11 +148,7 @@ def _check_copies(texts: Sequence[Sequence[Path]], surveys: list[_Survey]) -> No
     if 2 * copies.total() > pairs:
         text = texts[copies.most_common(1)[0][0]][0].parent
         samples = (x for x in read_text(text) if x[0].strip() and len(set(keys_of(x))) == 1)
-        raise UserError(
-            f"{names_of(text)}: {copies.total():,} of {pairs:,} targets equal their sources, so a "
-            "model would learn to copy. For text without translations, write `train: {source: "
-            "FILE}`, and name a teacher in `references`." + shown_pairs(samples)
-        )
+        raise copies_error(names_of(text), copies.total(), pairs, samples)
 
 
 def script_code(script: str) -> int:

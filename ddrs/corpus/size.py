@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ddrs.corpus.store import Corpus
 
-# Of UTF-8 text, for subwords of a few thousand entries. Multi30k's English has 3.8.
+# Roughly, of UTF-8 text, for subwords of a few thousand entries.
 BYTES_PER_SUBWORD = 3.8
 
 

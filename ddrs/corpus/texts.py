@@ -27,6 +27,7 @@ SOURCE, TARGET = "source.txt", "target.txt"
 SUMMARY, FORMAT = "text.json", 1
 BATCH = 1024  # rows
 SHOWN_PAIRS, SHOWN_CHARACTERS = 3, 80  # in a message
+CLOSE_LANGUAGES = "If the languages are that close, set data.clean.check_copies to false."
 
 
 def text_rows(
@@ -190,3 +191,12 @@ def shown_pairs(pairs: Iterable[Sequence[str]]) -> str:
     """A few sources and their translations, as the last lines of a message."""
     cut = ([x[:SHOWN_CHARACTERS] for x in pair] for pair in islice(pairs, SHOWN_PAIRS))
     return "".join(f"\n  {source!r} -> {target!r}" for source, target in cut)
+
+
+def copies_error(name: str, copies: int, pairs: int, samples: Iterable[Sequence[str]]) -> UserError:
+    return UserError(
+        f"{name}: {copies:,} of {pairs:,} targets equal their sources, so a model would learn to "
+        "copy. If a teacher wrote them, check it. For text without translations, write `train: "
+        f"{{source: FILE}}`, and name a teacher in `references`. {CLOSE_LANGUAGES}"
+        + shown_pairs(samples)
+    )

@@ -28,6 +28,7 @@ _INVENTED = (
     "of the {} lines, those with a word that neither the training targets nor its source have"
 )
 SHORTEST_PART = 4  # of a compound; shorter ones are mostly endings
+FEWEST_COPIED = 4  # words; fewer may well be a name
 
 Found = Callable[[str], Counter[str]]
 
@@ -118,6 +119,12 @@ def _digits(line: str) -> Counter[str]:
 def words(line: str) -> list[str]:
     """Runs of letters, in lower case. Scripts that are written without spaces have none."""
     return [token for token in _tokens(_fold(line)) if _kind(token[0]) == "letter"]
+
+
+def is_mostly_copied(source: str, translation: str) -> bool:
+    """By pairs of words, since related languages share many single ones."""
+    given, written = (list(pairwise(words(x))) for x in (source, translation))
+    return len(given) >= FEWEST_COPIED - 1 and 2 * sum(x in given for x in written) > len(written)
 
 
 def _rows(sources: Lines, hypotheses: Lines, references: Sequence[Lines]) -> list[list[str]]:

@@ -11,9 +11,10 @@ from ddrs.corpus.store import SOURCE_STEM, Corpus, Sentences, shard_range
 from ddrs.corpus.texts import SHOWN_PAIRS, SOURCE, shown_pairs, stored_lines
 from ddrs.errors import UserError
 from ddrs.files import link_or_copy
+from ddrs.metrics.faults import is_mostly_copied
 from ddrs.model.folder import output_limit
 from ddrs.teachers.distil import shard_stem
-from ddrs.text.subwords import copy_subwords, load_subwords
+from ddrs.text.subwords import copy_subwords, load_subwords, unwrap_markup
 
 
 @dataclass(frozen=True)
@@ -21,11 +22,14 @@ class ReferenceColumn:
     references: Iterator[tuple[list[int], str]]
     screened: bool  # whether runaways and copies are dropped, as for any system from elsewhere
     parallel_only: bool = False  # whether it has nothing for the monolingual sentences
+    near_copies: bool = False  # whether a reference that is mostly its source counts as a copy
 
 
-def merge(origin: Path, columns: list[ReferenceColumn], output: Path) -> str:
+def merge(
+    origin: Path, columns: list[ReferenceColumn], output: Path, check_copies: bool = True
+) -> str:
     """`origin` is the corpus that was translated. Return a one-line summary."""
-    corpus = Corpus(origin)
+    corpus, markup = Corpus(origin), unwrap_markup(load_subwords(origin))[1]
     counts, unreferenced = Counter[str](), 0
     screened, samples = Counter[bool](), list[tuple[str, str]]()
     with ExitStack() as stack:
@@ -39,6 +43,11 @@ def merge(origin: Path, columns: list[ReferenceColumn], output: Path) -> str:
                 ids, line = next(column.references)
                 expected = not column.parallel_only or corpus.lines[n] != store.NO_LINE
                 fault = expected and _fault(ids, corpus, n, column.screened)
+                if fault == "empty" and column.screened and markup.loses_spans(source, ""):
+                    fault = "broken-span"  # which distillation left empty
+                if not fault and column.screened and check_copies:
+                    near = column.near_copies and is_mostly_copied(source, line)
+                    fault = _is_copy(ids, corpus, n, near) and "copied"
                 screened[bool(fault)] += expected and column.screened
                 if fault:
                     counts[f"{fault} references"] += 1
@@ -97,10 +106,12 @@ def _fault(ids: list[int], corpus: Corpus, n: int, screened: bool) -> str | None
         return "empty"
     if screened and len(ids) > output_limit(corpus.source.lengths[n]):
         return "runaway"
-    # A name or a number is its own translation, as the human one then shows.
-    if screened and ids == corpus.source[n] and not any(ids == x[n] for x in corpus.references[:1]):
-        return "copied"
     return None
+
+
+def _is_copy(ids: list[int], corpus: Corpus, n: int, near: bool) -> bool:
+    """A name or a number is its own translation, as the human one then shows."""
+    return (near or ids == corpus.source[n]) and not any(ids == x[n] for x in corpus.references[:1])
 
 
 def _row(cells: list[str]) -> bytes:

@@ -9,7 +9,7 @@ from ddrs.decode.batching import BATCH_SIZE
 from ddrs.decode.engines.backend import AUTO, Backend
 from ddrs.formats.read import Row
 from ddrs.machine import gpu_name
-from ddrs.text.subwords import Subwords, encode_reference
+from ddrs.text.subwords import Subwords, encode_reference, unwrap_markup
 
 Frames = list[str | None]  # a CTC model's symbols, with None for a blank
 LINES_PER_START = 32_768  # in distillation, for a system that loads its model at every call
@@ -32,6 +32,9 @@ class Sources:
     ids: list[list[int]]
 
     def encode_reference(self, source: str, target: str) -> list[int]:
+        """It is empty if it would teach a student to lose a protected span."""
+        if unwrap_markup(self.subwords)[1].loses_spans(source, target):
+            return []
         return encode_reference(self.subwords, source, target)
 
 

@@ -1,5 +1,6 @@
 """Parallel text whose targets a teacher writes: to learn subwords from, or to hold out."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from itertools import compress, islice
 from pathlib import Path
@@ -10,8 +11,11 @@ from ddrs.corpus.held_out import EMPTY, is_held_out, keys_of
 from ddrs.corpus.texts import SOURCE, TARGET
 from ddrs.errors import UserError
 from ddrs.files import write_text
+from ddrs.spans import breaks_spans
 from ddrs.teachers.distil import Block, in_blocks, probe
 from ddrs.teachers.system import System
+
+log = logging.getLogger(__name__)
 
 
 def write_teacher_text(
@@ -41,8 +45,15 @@ def write_teacher_text(
     blocks = in_blocks(work, range(len(sources)), system.block_size, translate)
     targets = [bytes(target).decode() for block in blocks for (target,) in block]
     pairs = [pair for pair in zip(sources, targets, strict=True) if pair[1].strip()]
+    pairs = [pair for pair in pairs if most or not breaks_spans(*pair)]
     if not pairs:
-        raise UserError(f"the teacher wrote nothing for any of {len(sources)} sentences")
+        raise UserError(f"the teacher wrote nothing usable for any of {len(sources)} sentences")
+    if lost := len(sources) - len(pairs):
+        log.warning(
+            "left out %d of %d sentences, whose translation is empty or breaks a protected span",
+            lost,
+            len(sources),
+        )
     for side, name in enumerate([SOURCE, TARGET]):
         write_text(output / name, "".join(f"{pair[side]}\n" for pair in pairs))
 

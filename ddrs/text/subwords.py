@@ -10,7 +10,7 @@ from typing import Protocol
 from ddrs.checksums import sha256
 from ddrs.errors import UserError
 from ddrs.files import read_json, read_versioned, write_json
-from ddrs.spans import span_pattern, without_tags
+from ddrs.spans import SpanPattern, breaks_spans, span_pattern, without_tags
 from ddrs.text.placeholders import Masked
 
 FORMAT, FORMAT_WITH_MARKUP = 1, 2  # a release that knows no placeholders must refuse them
@@ -161,9 +161,17 @@ class Markup:
         """A training pair as the model sees it."""
         if not self.placeholders:
             return [source, *targets]
-        pattern = span_pattern(tuple(self.protect)) if self.protect else None
+        pattern = self._pattern
         masked = Masked.of_line(source, pattern)
         return [masked.with_placeholders(), *(masked.mask_translation(x, pattern) for x in targets)]
+
+    def loses_spans(self, source: str, target: str) -> bool:
+        """Whether the model has placeholders, and the target breaks a span of its source."""
+        return self.placeholders and breaks_spans(source, target, self._pattern)
+
+    @property
+    def _pattern(self) -> SpanPattern | None:
+        return span_pattern(tuple(self.protect)) if self.protect else None
 
 
 class WithMarkup(Subwords):

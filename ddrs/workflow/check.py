@@ -26,7 +26,7 @@ def check_machine(plan: Plan, results: Path, gpus: int, threads: int = 1) -> lis
     _require_comet_models(steps, results)
     lines = [f"machine: {machine_label()}", *_libraries(), *_gpus(gpus), _disk(steps, results)]
     lines += _engines(steps, device := "cuda" if gpus else "cpu")
-    rates = Rates(machine=machine_label(), device=device, threads=threads)
+    rates = Rates.of_this_machine(results, threads, device)
     estimator = Estimator(results, lambda x: step_folder(results, x).stored(), rates, measure=True)
     estimator.costs(step.name for step in steps)
     rates.write(results / plan.name / CHECKED)

@@ -55,8 +55,9 @@ class Rates(Settings):
         return cls._read(experiment / CHECKED)
 
     @classmethod
-    def of_this_machine(cls, results: Path, threads: int) -> Self:
-        own = cls(machine=machine_label(), device="cuda" if gpu_name() else "cpu", threads=threads)
+    def of_this_machine(cls, results: Path, threads: int, device: str | None = None) -> Self:
+        device = device or ("cuda" if gpu_name() else "cpu")
+        own = cls(machine=machine_label(), device=device, threads=threads)
         stored = cls._read(results / MEASURED)
         return stored if stored.model_copy(update={"seconds_per_token": {}}) == own else own
 
@@ -202,8 +203,9 @@ def describe_costs(
         )
         lines.append(
             f"Estimated time: {'over' if unknown else 'about'} "
-            f"{duration(wall_seconds(costs, needs, at_once))}, with {at_once or 'all'} jobs at a "
-            f"time, each on {each} of {rates.machine}. Scoring and timing come on top."
+            f"{duration(wall_seconds(costs, needs, at_once))}, with {at_once or 'all'} "
+            f"job{'s' * (at_once != 1)} at a time, each on {each} of {rates.machine}. "
+            "Scoring and timing come on top."
         )
     if unknown and not at_once:
         lines.append(
@@ -215,7 +217,8 @@ def describe_costs(
         for cost in costs.values()
     ):
         lines.append(
-            "`snakemake look` fetches the text and any pretrained teacher, to measure them."
+            "`snakemake look` prepares the text and times any pretrained teacher, which "
+            "translates a sample for that."
         )
     return "\n".join(lines)
 

@@ -26,7 +26,7 @@ def run(*arguments):
 def touch(*names):
     for name in names:
         Path(name).parent.mkdir(exist_ok=True)
-        Path(name).write_text(CONTENT.get(Path(name).suffix, "text\n"))
+        Path(name).write_text(CONTENT.get(suffix := Path(name).suffix, f"text{suffix}\n"))
 
 
 def data_of(project):
@@ -132,13 +132,14 @@ def test_an_address_is_left_to_be_downloaded():
         ("{own} --train a.tsv --preset huge", "^preset: .*'tiny'"),
         ("{own} --train a.en", "(?s)a.en.*needs --teacher"),
         ("{own} --train a.tsv --valid a.en", "(?s)a.en.*--no-check"),
+        ("{own} --train a.txt --train b.txt", "(?s)1 of 1 targets equal their sources.* -> "),
         ("{own} --train a.tsv --prefix x", "goes with --teacher"),
         ("{own} --train a.en --teacher .", "has no weights"),
         ("--source e/n --target de --train a.tsv", "^data.source_language: "),
     ],
 )
 def test_a_fault_is_told_and_leaves_no_folder(flags, message):
-    touch("a.en", "a.de", "a.tsv", "b.tsv")
+    touch("a.en", "a.de", "a.tsv", "b.tsv", "a.txt", "b.txt")
     with pytest.raises(UserError, match=message):
         run("init", "project", *flags.format(own=" ".join(OWN)).split())
     assert not Path("project").exists()
@@ -149,7 +150,9 @@ def test_nothing_is_overwritten_and_nothing_half_made(name):
     touch(name)
     with pytest.raises(UserError, match=f"^{name} is in the way"):
         run("init", ".")
-    assert [(x.name, x.read_text()) for x in Path().iterdir()] == [(name, "text\n")]
+    assert [(x.name, x.read_text()) for x in Path().iterdir()] == [
+        (name, f"text{Path(name).suffix}\n")
+    ]
 
 
 def test_without_snakemake_it_says_how_to_install_the_extra(monkeypatch):

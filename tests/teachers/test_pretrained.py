@@ -89,7 +89,9 @@ def test_opus_mts_own_conversion_needs_only_its_sentencepiece_models(models, tmp
     shutil.copytree(whole, opus, ignore=shutil.ignore_patterns("vocab.json", "token*", "added*"))
     config = json.loads((opus / "config.json").read_text()) | {"add_source_eos": True}
     (opus / "config.json").write_text(json.dumps(config))
-    assert loaded(opus).translate(SOURCES[:3]) == loaded(whole).translate(SOURCES[:3])
+    ours, theirs = ([x for (x,) in loaded(y).translate(SOURCES[:3])] for y in (opus, whole))
+    # Random weights write up to the length limit, which counts the source's EOS in one of them.
+    assert all(x and y.startswith(x) for x, y in zip(ours, theirs, strict=True))
     (opus / "source.spm").unlink()
     with pytest.raises(UserError, match="has no tokeniser"):
         loaded(opus)
@@ -102,7 +104,8 @@ def test_a_teacher_that_copies_is_told_its_prefix(models):
     with patch.object(teacher, "translate", lambda lines: [(f"Ein {x}",) for x in lines]):
         with pytest.raises(UserError, match=r'(?s)copies.*set `prefix: "to German: "`.* -> .Ein'):
             teacher.probe(SOURCES[:20])
-        teacher.check = False
+        teacher.probe(SOURCES[:3])  # too few to tell
+        teacher.check_copies = False
         teacher.probe(SOURCES[:20])
 
 
@@ -208,3 +211,15 @@ def test_the_student_of_one_reference_shares_the_shards(lab):
     assert plan.steps[merges[0]] == plan.steps[merges[1]]
     with patch("ddrs.teachers.merge.output_limit", lambda _: 10_000):  # random weights never stop
         assert [len(Corpus(lab.run(name)).references) for name in merges] == [1, 3]
+
+
+def test_a_reference_that_is_mostly_its_source_is_dropped(lab):
+    def translate(self, lines):
+        return [("Ja.", f"Ein {line}", "Ja ja.") for line in lines]
+
+    plan = taught(lab)
+    (name,) = (x for x in plan.with_inputs([plan.models["ddrs"].model]) if x.startswith("merge"))
+    with patch.object(PretrainedSystem, "translate", translate):
+        rows = (lab.run(name) / "references.tsv").read_text().splitlines()[1:]
+    long = [row.split("\t") for row in rows if len(row.split("\t")[0].split()) >= 4]
+    assert {tuple(row[1:]) for row in long} == {("Ja.", "", "Ja ja.")}

@@ -97,7 +97,7 @@ def test_a_command_runs_in_shards_from_the_configs_folder_beside_a_teacher(lab, 
         ("sed 's/^/x@@ /'", "writes subword marks"),
         ("head -n 1", "wrote 1 lines for 2"),
         ("(echo no model >&2; exit 3) | cat", "status 3: no model"),
-        ("sed 's/.*//'", "no sentence has a reference to learn from: dropped 4 empty"),
+        ("sed 's/.*//'", "references are unusable: dropped 4 empty"),
     ],
 )
 def test_a_command_that_fails_says_how(merged, command, message):

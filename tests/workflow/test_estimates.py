@@ -103,3 +103,11 @@ def test_init_fits_a_schedule_to_a_budget(lab, measured, monkeypatch):
         x.training.updates for x in (plus.teacher, plus.student, plus.finetune)
     )
     assert 3 * teacher + student + finetune == pytest.approx(0.8 * 2 * 3600, rel=0.03)
+
+
+def test_init_warns_of_a_budget_that_is_too_small(lab, measured, monkeypatch, caplog):
+    monkeypatch.chdir(lab.path)
+    lab.text("text", *zip(*grammar.generate("train", 50), strict=True))
+    command = "init mine --source en --target de --train text.en --train text.de --hours 0.1"
+    result = CliRunner().invoke(app, command, catch_exceptions=False)
+    assert "expect a poor model" in result.output + caplog.text

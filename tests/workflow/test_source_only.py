@@ -130,3 +130,23 @@ def test_mostly_unusable_references_stop_the_run_and_fewer_are_reported(lab, fau
             merged(lab, plan)
             assert told in describe(plan, lab.results)
             assert told in report_page(plan, lab.results)
+
+
+def test_close_languages_may_keep_their_copies(lab):
+    data = alone(lab, clean={"check_copies": False})
+    plan = lab.plan(data=data, references=[teacher(lab, "print(line.strip())")])
+    assert {source == reference for source, reference in references(merged(lab, plan))} == {True}
+
+
+def test_a_teacher_does_not_teach_to_break_spans(lab):
+    marked = {f"<b>{x}</b>" if "because" in x else x: y for x, y in PAIRS.items()}
+    source = {"source": lab.text("marked", marked, marked.values())["source"]}
+    subwords = {"kind": "sentencepiece", "placeholders": True}
+    data = alone(lab, train=source, subwords=subwords, held_out=0.3)
+    garbling = "print(known.get(line.strip(), 'b>Nichts/b>'))"
+    plan = lab.plan(data=data, references=[teacher(lab, garbling)])
+    rows = references(merged(lab, plan))
+    lost = [source for source, reference in rows if not reference]
+    assert lost == [source for source, _ in rows if "<b>" in source] != []
+    assert f"dropped {len(lost)} broken-span references" in describe(plan, lab.results)
+    assert dict(read_text(lab.run(plan.tables["main"].rows[0].text))).items() <= PAIRS.items()

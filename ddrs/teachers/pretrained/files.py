@@ -34,7 +34,7 @@ def _hub_errors(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, HFValidationError) as error:
-        cause = " ".join(str(error).split())[:200]
+        cause = " ".join(str(error).split()).partition(". ")[0]
         raise UserError(
             f"`{name}` is not a folder, and the Hugging Face hub does not give a model of that "
             f"name: check the name, the network, and `hf auth login` for a gated model ({cause})"

@@ -3,19 +3,18 @@
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from ddrs.config.models import Decoding, Search
-from ddrs.corpus.texts import shown_pairs
+from ddrs.corpus.texts import CLOSE_LANGUAGES, shown_pairs
 from ddrs.decode.engines.backend import AUTO
 from ddrs.decode.engines.cublas import load_cublas
 from ddrs.errors import UserError
 from ddrs.files import read_versioned
 from ddrs.formats.read import Row
 from ddrs.machine import available_cores
-from ddrs.metrics.faults import words
+from ddrs.metrics.faults import FEWEST_COPIED, is_mostly_copied, words
 from ddrs.teachers.pretrained.files import FACTS, FACTS_FORMAT, own_prefix
 from ddrs.teachers.pretrained.tokeniser import load_tokeniser
 from ddrs.teachers.system import Conditions, System
@@ -23,8 +22,8 @@ from ddrs.teachers.system import Conditions, System
 BLOCKS = {"cpu": 512, "cuda": 8192}  # sentences between two saves
 MOST_TOKENS = 512  # of a source or a translation, unless the model has fewer positions
 SAMPLING = {"sampling_topk": 10, "sampling_temperature": 0.7}
-# The probe stops a teacher if over this share of its translations are mostly their source's words.
-MOST_COPIED, FEWEST_WORDS = 1 / 3, 4
+# The probe stops a teacher that mostly copies over this share of the sample, and over this number.
+MOST_COPIED, CHANCE_COPIES = 1 / 3, 3
 
 
 @dataclass
@@ -37,7 +36,7 @@ class PretrainedSystem(System):
     prefix: str = ""
     count: int = 1
     search: Search = "beam"
-    check: bool = True
+    check_copies: bool = True
 
     def __post_init__(self) -> None:
         self.stays_loaded = True
@@ -131,21 +130,14 @@ class PretrainedSystem(System):
         return " ".join(self._tokeniser.decode(tokens[len(self._start) :]).split())
 
     def probe(self, lines: Iterable[str]) -> None:
-        lines = [line for line in lines if len(words(line)) >= FEWEST_WORDS and self.check]
+        lines = [line for line in lines if self.check_copies and len(words(line)) >= FEWEST_COPIED]
         pairs = zip(lines, (row[0] for row in self.translate(lines)), strict=True)
-        copied = [pair for pair in pairs if _is_mostly_copied(*pair)]
-        if len(copied) > MOST_COPIED * len(lines):
+        copied = [pair for pair in pairs if is_mostly_copied(*pair)]
+        if len(copied) > max(MOST_COPIED * len(lines), CHANCE_COPIES):
             cure = "check its `prefix` and `languages`"
             if (own := own_prefix(self._facts, self.languages)) not in ("", self.prefix):
                 cure = f'set `prefix: "{own}"` beside `pretrained`'
             raise UserError(
                 f"{self._facts['name']} mostly copies {len(copied)} of {len(lines)} sample "
-                f"sentences: {cure}. If the languages are that close, set `check: false` there."
-                + shown_pairs(copied)
+                f"sentences: {cure}. {CLOSE_LANGUAGES}" + shown_pairs(copied)
             )
-
-
-def _is_mostly_copied(source: str, translation: str) -> bool:
-    """By pairs of words, since related languages share many single ones."""
-    given, written = (list(pairwise(words(x))) for x in (source, translation))
-    return 2 * sum(pair in given for pair in written) > len(written)

@@ -104,6 +104,8 @@ class VariantPlanner:
         one = self._first_translation if system.role == "teacher" else None
         used = [one] if one else system.translations
         if not system.data.parallel and any(x.source.origin not in OUTSIDE for x in used):
+            if one and system.outside_teacher:
+                return "a `command` decides its own decoding"
             problem = "without parallel text, a teacher must be `pretrained`, `command` or `model`"
             self._inputs.refuse_if_own(problem, "references")
             return problem
@@ -188,7 +190,12 @@ class VariantPlanner:
         most = None if counted else system.max_references
         if counted and system.max_references and count > system.max_references:
             count = most = system.max_references
-        merged = self._add(MergeStep(corpus=corpus, references=origins, shards=shards, most=most))
+        copies = system.data.clean.check_copies
+        merged = self._add(
+            MergeStep(
+                corpus=corpus, references=origins, shards=shards, most=most, check_copies=copies
+            )
+        )
         return replace(
             planned,
             corpus=merged,

@@ -94,7 +94,7 @@ class PrepareStep(Step):
     """Clean texts, learn and apply subwords, and store the corpus."""
 
     kind = "prepare"
-    rules = {"prepare": Rule(cores="all")}
+    rules = {"prepare": Rule(cores="all", priority=3)}
     incidental = {"download": True}
 
     texts: Needed[list[str]]

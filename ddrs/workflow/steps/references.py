@@ -16,11 +16,14 @@ log = logging.getLogger(__name__)
 Origin = SystemSpec | Literal["human"]
 
 
-def _load(system: "System", job: Job) -> None:
+def _load(system: "System", job: Job, as_scored: bool = False) -> None:
+    """In its fastest engine, or as a test set is decoded."""
     from ddrs.decode.engines.backend import Backend
     from ddrs.teachers.system import Conditions
 
-    system.load(Conditions(Backend(device=job.allocation.device), job.allocation.threads))
+    device = job.allocation.device
+    backend = Backend("torch", device, "float32") if as_scored else Backend(device=device)
+    system.load(Conditions(backend, job.allocation.threads))
     log.info("%s: with %s on %s", job.folder.name, system.engine, system.device)
 
 
@@ -81,7 +84,7 @@ class TeacherTextStep(Step):
     def run(self, job: Job) -> None:
         from ddrs.teachers.teacher_text import write_teacher_text
 
-        _load(system := self.decoder.open(job), job)
+        _load(system := self.decoder.open(job), job, as_scored=not self.most)
         texts = list(map(job.input, self.texts))
         write_teacher_text(system, texts, self.held_out, self.most, job.folder, job.output)
 
@@ -97,6 +100,7 @@ class MergeStep(Step):
     references: list[Origin]
     shards: Needed[list[list[str]]]  # for each origin; none for references that exist
     most: int | None = None  # where a file may hold more references than are wanted
+    check_copies: bool = True
 
     @property
     def label(self) -> str:
@@ -118,4 +122,5 @@ class MergeStep(Step):
                 columns += human_columns(corpus)
             else:
                 columns += origin.columns(job, corpus, list(map(job.input, shards)))
-        log.info("%s: %s", self.label, merge(corpus, columns[: self.most], job.output))
+        summary = merge(corpus, columns[: self.most], job.output, self.check_copies)
+        log.info("%s: %s", self.label, summary)

@@ -1,6 +1,7 @@
 """How a step names a system: one class for each source of translations."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Self, TypeGuard, get_args
 
@@ -125,7 +126,7 @@ class PretrainedSpec(Spec):
     prefix: str = ""
     count: int = 1
     search: Search = "beam"
-    check: bool = True
+    check_copies: bool = True
 
     @classmethod
     def of_source(cls, source: References, variant: Variant, inputs: "Inputs") -> Self:
@@ -135,7 +136,9 @@ class PretrainedSpec(Spec):
             decoding=variant.teacher.decoding,
             languages=source.languages or variant.data.languages,
             search=source.search if source.count > 1 else "beam",
-            **source.model_dump(include={"prefix", "count", "check"}),
+            prefix=source.prefix,
+            count=source.count,
+            check_copies=variant.data.clean.check_copies,
         )
 
     def open(self, job: Job) -> "System":
@@ -150,6 +153,10 @@ class PretrainedSpec(Spec):
 
     def best(self, decoding: Decoding) -> Self:
         return self.model_copy(update={"decoding": decoding, "count": 1, "search": "beam"})
+
+    def columns(self, job: Job, corpus: Path, shards: list[Path]) -> list["ReferenceColumn"]:
+        """It was not trained on such text, and may answer in the source language."""
+        return [replace(x, near_copies=True) for x in super().columns(job, corpus, shards)]
 
 
 class FileSpec(Spec):

@@ -52,9 +52,8 @@ def read_size(names: Sequence[str], languages: tuple[str, str], source_only: boo
     else:
         given = {"source": names[0], "target": names[1:]} if names[1:] else names[0]
         rows = text_rows(text := Text.model_validate(given), languages, Reader(text), find, get)
-        pairs = (row for row in rows if row[0].strip() and "".join(row[1:]).strip())
-        if not same_language(*languages):
-            pairs = _unless_copies(pairs, " and ".join(names))
+        rows = (row for row in rows if row[0].strip() and "".join(row[1:]).strip())
+        pairs = rows if same_language(*languages) else _unless_copies(rows, " and ".join(names))
         size = Size.of_lines(row[0] for row in pairs)
     if not size.sentences:
         lacking = "text" if source_only else "text in both languages"

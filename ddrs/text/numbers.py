@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 Number = re.Match[str]
@@ -20,16 +21,18 @@ OTHER_NOTATION = re.compile("[\u4e07\u842c\u5104\u4ebf\ub9cc\uc5b5]|(?![0-9])\\d
 # The capitals that make a name of a number, as in F5, A4 and 3D.
 PREFIX, SUFFIX = re.compile(r"(?<!\w)[A-Z]{1,2}$"), re.compile(r"[A-Z]{1,2}(?!\w)")
 LARGEST_IN_WORDS = 12
+ARTICLE = re.compile(r"an?|no|ein(e\w?)?", re.I)
 # The words for 0 to 12, and then any other word that a translation may write in digits.
 IN_WORDS = {
     "de": r"null ein(?:e[mnrs]?|s|mal)?|erst\w+ zwei\w*|beide\w?|doppel\w+ drei\w*|dritt\w+ "
     r"vier\w* fünf\w* sechs\w* sieb[et]\w+ acht(?:e\w?)? neun\w* zehn\w* elf\w* zwölf\w* "
     r"\w+(?:zehn|zig|ßig)\w*|\w*(?:hundert|tausend)\w*|halb\w*|januar|februar|märz|april|mai|"
-    r"ju[nl]i|august|\w+[mo]ber",
+    r"ju[nl]i|august|(?:septem|okto|novem|dezem)ber",
     "en": r"zero|no one|an?|first|once two|second|both|twice three|third four(?:th)? five|fifth "
     r"six(?:th)? seven(?:th)? eighth? nine|ninth ten(?:th)? eleven(?:th)? twelve|twelfth|dozen "
-    r"\w+teen(?:th)?|(?:twen|thir|for|fif|six|seven|eigh|nine)t\w+|hundred\w*|thousand\w*|half|"
-    r"january|february|march|april|may|june|july|august|\w+[mo]ber(?<!number)",
+    r"\w+teen(?:th)?|(?:twen|thir|for|fif|six|seven|eigh|nine)t(?:y|ie\w+)|"
+    r"hundred\w*|thousand\w*|half|"
+    r"january|february|march|april|(?-i:May)|june|july|august|(?:septem|octo|novem|decem)ber",
 }
 
 
@@ -47,14 +50,18 @@ def mend_numbers(source: str, output: str, languages: tuple[str, str], gap: str)
         return Numbers(output, [], [], [])
     own, other = (re.split("[-_]", language.lower())[0] for language in languages)
     absent, stray = _unmatched(wanted, list(NUMBER.finditer(output)), own, other)
-    absent, stray = _not_rearranged(absent, stray, own)
+    spelled = _in_words(source, own)
+    absent, stray = _not_rearranged(absent, stray, own, spelled)
     small = [x for x in absent if _may_be_a_word(x, output, other)]
     absent = sorted({*absent} - {*small}, key=re.Match.start)
     # The words for 0 and 1 have other meanings, so finding them proves nothing.
     doubtful = [x[0] for x in small if other not in IN_WORDS or int(x[0]) < 2]
-    if _has_number_words(source, own):  # "twenty" may rightly be 20
-        repeats = {x[0] for x in wanted}
-        stray = [x for x in stray if x[0] in repeats or (absent and len(x["digits"]) > 2)]
+    repeats = {x[0] for x in wanted}
+    stray = [
+        x
+        for x in stray
+        if x[0] in repeats or (absent and len(x["digits"]) > 2) or not spelled(x["digits"])
+    ]
 
     pieces, changed, end = [], [], 0
     for i, wrong in enumerate(stray):
@@ -97,27 +104,36 @@ def _unmatched(
 
 
 def _not_rearranged(
-    absent: list[Number], stray: list[Number], language: str
+    absent: list[Number], stray: list[Number], language: str, spelled: Callable[[str], bool]
 ) -> tuple[list[Number], list[Number]]:
     """Leave out the dates, times and lists whose parts are all there, as 5/3 is in 03.05."""
 
     def parts(number: Number) -> list[str]:
         return [x.lstrip("0") if len(x) == 2 else x for x in RUN.findall(number[0])]
 
-    dates = [x for x in stray if not x["sign"] and not re.fullmatch(r"\d+,\d+|\d\.\d{3}", x[0])]
+    def forms(number: Number) -> list[list[str]]:
+        own = parts(number)
+        if AFTERNOON.match(number.string, number.end()) and 0 < len(own[0]) <= 2:
+            return [own, [str(int(own[0]) + 12), *own[1:]]]
+        return [own]
+
+    known = {"", *(part for x in absent for form in forms(x) for part in form)}  # "" as in 19:00
+    dates = dict.fromkeys(
+        x
+        for x in stray
+        if not (x["sign"] or re.fullmatch(r"\d+,\d+|\d\.\d{3}", x[0]))
+        and all(part in known or spelled(part) for part in parts(x))
+    )
     free, used, lost = Counter(part for x in dates for part in parts(x)), set[str](), []
     decimal = r"\d*\.\d+" if language in DECIMAL_POINT else r"\d*,\d+"
     for number in absent:
-        forms = [own := parts(number)]
-        if AFTERNOON.match(number.string, number.end()) and 0 < len(own[0]) <= 2:
-            forms.append([str(int(own[0]) + 12), *own[1:]])
-        found = next((x for x in map(Counter, forms) if x <= free), None)
+        found = next((x for x in map(Counter, forms(number)) if x <= free), None)
         if found and not number["sign"] and not re.fullmatch(decimal, number[0]):
             free -= found
             used |= found.keys()
         else:
             lost.append(number)
-    return lost, [x for x in stray if x["sign"] or used.isdisjoint(parts(x))]
+    return lost, [x for x in stray if x not in dates or used.isdisjoint(parts(x))]
 
 
 def _with_name(number: Number) -> tuple[int, int]:
@@ -137,12 +153,18 @@ def _may_be_a_word(number: Number, output: str, language: str) -> bool:
     return bool(re.search(rf"\b(?:{IN_WORDS[language].split()[int(text)]})\b", output, re.I))
 
 
-def _has_number_words(source: str, language: str) -> bool:
-    """Articles aside. Assumed of a language whose words are not known here."""
+def _in_words(source: str, language: str) -> Callable[[str], bool]:
+    """Whether some digits may stand for a word of the source, as 2 does for "second".
+
+    Any may, if the words of its language are not known here, or if it has one for a larger number
+    or a month.
+    """
     if language not in IN_WORDS:
-        return True
-    words = re.finditer(rf"\b(?:{IN_WORDS[language].replace(' ', '|')})\b", source, re.I)
-    return any(not re.fullmatch(r"an?|no|ein(e\w?)?", word[0], re.I) for word in words)
+        return lambda _: True
+    groups = "|".join(f"({words})" for words in IN_WORDS[language].split())
+    found = re.finditer(rf"\b(?:{groups})\b", source, re.I)
+    values = {str((x.lastindex or 0) - 1) for x in found if not ARTICLE.fullmatch(x[0])}
+    return lambda digits: bool({digits, str(LARGEST_IN_WORDS + 1)} & values)
 
 
 def _in_notation(number: Number, attempt: Number) -> str:

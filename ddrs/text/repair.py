@@ -271,6 +271,7 @@ def _assemble(order: Sequence[_Item], source: str, output: str, cautious: bool) 
         left, right = _neighbours(item, source)
         spaced = left == " " or (not _is_tag(item) and not left.isalnum() and left != MARK)
         previous = parts[-1][-1:]
+        spaced |= previous.isdigit() and not item.span  # or two numbers would become one
         if previous not in " " and (apart or (loose and spaced and previous not in "([")):
             parts.append(" ")
         add(item.text)

@@ -117,6 +117,10 @@ def test_a_line_in_another_script_is_copied_and_flagged(kind, line):
         ("It is 3.141 or 2.54.", "3141 oder 54,2.", "3.141 oder 2,54.", ["3.141", "2.54"]),
         ("- We work.", "Wir\ufffd arbeiten.", "- Wir arbeiten.", ["\ufffd"]),
         ("At 7 pm.", "Um 19 Uhr.", "Um 19 Uhr.", []),
+        ("The second of 25.", "Das 2. von 25 7 .", "Das 2. von 25.", ["7"]),
+        ("A member may see 25.", "Einer sieht 25 mal 40.", "Einer sieht 25 mal.", ["40"]),
+        ("On 5/3 we work.", "Am 3.5.195 arbeiten wir.", "Am 5 3 arbeiten wir.", ["5", "3"]),
+        ("Size 15x11", "Größe 1511", "Größe 15 11", ["15", "11"]),
     ],
 )
 def test_the_output_is_restored_and_repaired(line, output, expected, repaired):

@@ -150,6 +150,7 @@ def test_romanian_with_cedillas_gets_a_warning_and_full_marks_without_diacritics
 def test_romanian_is_stored_and_read_in_one_spelling(lab):
     old_spelling = [line.translate(CEDILLAS) for line in ROMANIAN]
     data = {"train": lab.text("ro", old_spelling, old_spelling), "normalise_romanian": True}
+    data["clean"] = {"check_copies": False}
     corpus = lab.run(lab.plan(data=data).prepared["parallel"])
     subwords = load_subwords(corpus)
     assert list(map(subwords.decode, Corpus(corpus).references[0])) == [ROMANIAN[0][:-2] + "."] * 2

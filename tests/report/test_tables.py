@@ -90,7 +90,7 @@ def test_a_resumed_training_counts_its_earlier_attempts(lab):
     (folder.path / HISTORY).write_text("".join(f"{json.dumps(row)}\n" for row in rows))
     job = JobRecord.read(folder)
     assert (job.seconds, job.gpus) == (64, 8)
-    assert longest_chain({"a": job, "c": job}, {"c": ["b"], "b": ["a"]}) == 128
+    assert longest_chain(dict.fromkeys("ac", job.seconds), {"c": ["b"], "b": ["a"]}) == 128
 
 
 def test_corpus_sizes_have_a_row_for_each_corpus(lab, build):

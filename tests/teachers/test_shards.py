@@ -100,7 +100,7 @@ def test_a_command_that_a_release_ran_in_another_folder_keeps_its_steps(lab):
         spec.write_text(
             spec.read_text()
             .replace('"../../.."', '"../../../one"')
-            .replace(',\n    "folder": null', "")
+            .replace(',\n    "folder": null,\n    "count": 1', "")
         )
     assert (
         lab.plan_of(Path(shutil.copy(config, lab.path / "one"))).models["ddrs"]

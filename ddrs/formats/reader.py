@@ -7,7 +7,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from html.entities import html5
@@ -84,14 +84,15 @@ class Reader:
         several = len(entries) == 1 and self._holds_catalogues(entries[0], languages)
         if len(entries) == 1 and not several:
             entries = _parallel_members(entries[0], languages)
-        if several:
-            rows = self._catalogues(entries[0], sides)
-        elif len(entries) == 1:
-            file = self._open(entries[0], sides)
-            rows = READERS[file.format](file)
-        else:
-            rows = self._aligned([entry.only() for entry in entries], languages)
         name = " and ".join(map(str, entries))
+        with _within_memory(name):
+            if several:
+                rows = self._catalogues(entries[0], sides)
+            elif len(entries) == 1:
+                file = self._open(entries[0], sides)
+                rows = READERS[file.format](file)
+            else:
+                rows = self._aligned([entry.only() for entry in entries], languages)
         rows = _within_limits(_split_references(rows, first_target=1), 1, name)
         return _to_raw_text(rows, self.reading, languages, name)
 
@@ -108,8 +109,9 @@ class Reader:
             file.sides, file.has_sources = {"source": None, "target": language}, True
             if columns := self.reading.columns:
                 file.reading = self.reading.model_copy(update={"columns": ["S", *columns]})
-        rows = READERS[file.format](file)
-        first = list(islice(rows, 1))  # reading a row sets `has_sources`
+        with _within_memory(file):
+            rows = READERS[file.format](file)
+            first = list(islice(rows, 1))  # reading a row sets `has_sources`
         has_sources = file.has_sources
         rows = _split_references(chain(first, rows), first_target=int(has_sources))
         rows = _within_limits(rows, int(has_sources), file)
@@ -246,16 +248,26 @@ def _split_references(rows: Iterator[Row], first_target: int) -> Iterator[Row]:
 
 def _within_limits(rows: Iterator[Row], first_target: int, name: object) -> Iterator[Row]:
     """The limits that hold for every format."""
-    for number, row in enumerate(rows, 1):
-        if len(row) > first_target + MAX_REFERENCES:
-            raise UserError(
-                f"{name}: sentence {number:,} has over {MAX_REFERENCES} references: give fewer"
-            )
-        if max(map(len, row)) > MAX_LINE:
-            raise UserError(
-                f"{name}: sentence {number:,} has over {MAX_LINE:,} characters: split or drop it"
-            )
-        yield row
+    with _within_memory(name):
+        for number, row in enumerate(rows, 1):
+            if len(row) > first_target + MAX_REFERENCES:
+                excess = f"{MAX_REFERENCES} references: give fewer"
+                raise UserError(f"{name}: sentence {number:,} has over {excess}")
+            if max(map(len, row)) > MAX_LINE:
+                excess = f"{MAX_LINE:,} characters: split or drop it"
+                raise UserError(f"{name}: sentence {number:,} has over {excess}")
+            yield row
+
+
+@contextmanager
+def _within_memory(name: object) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise UserError(
+            f"{name}: out of memory while reading. Allow more, or convert the text to a format "
+            "that is streamed, such as JSON Lines or a text file for each language."
+        ) from None
 
 
 def _to_raw_text(

@@ -59,6 +59,19 @@ def test_a_limit_is_refused_by_the_files_name(tmp_path, name):
         list(pairs(tmp_path, name, text()))
 
 
+@pytest.mark.parametrize("name", ["a.sgm", "a.xml"])
+def test_running_out_of_memory_names_the_file(tmp_path, monkeypatch, name):
+    def exhausted(file):
+        raise MemoryError
+
+    monkeypatch.setattr("ddrs.formats.input_file.InputFile.bounded_blocks", exhausted)
+    text = wmt("b") if name == "a.xml" else "<srcset><doc><seg>a</seg></doc></srcset>"
+    with pytest.raises(UserError, match=f"{name}: out of memory"):
+        list(pairs(tmp_path, name, text))
+    with pytest.raises(UserError, match=f"{name}: out of memory"):
+        Reader(Reading()).lines(Entry(tmp_path / name), "de")
+
+
 @pytest.mark.parametrize("indent", [None, 1])
 def test_an_array_gives_the_same_rows_wherever_its_blocks_end(tmp_path, monkeypatch, indent):
     rng = random.Random(0)

@@ -21,7 +21,7 @@ from ddrs.train.hardware import ProcessGroup, tune_process
 from ddrs.train.objectives import make_objective
 from ddrs.train.trainer import Tally, Trainer
 
-UPDATES = 3
+UPDATES, ENOUGH_SECONDS = 3, 2.0  # it stops at whichever comes first
 CPU_WORK = 2e10  # tokens times parameters in one update, so that a large model takes seconds too
 TARGET_RATIO = 1.1  # of a reference's length to its source's
 
@@ -61,6 +61,8 @@ def training_seconds_per_token(
             start = clock()
             trainer.update(update, tally)
             seconds += clock() - start
+            if seconds > ENOUGH_SECONDS:
+                break
     return seconds / tally.source_tokens
 
 

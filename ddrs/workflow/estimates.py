@@ -1,11 +1,12 @@
 """What training and distillation will cost, from short measurements on a machine."""
 
 import hashlib
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -32,6 +33,7 @@ MEASURED, CHECKED = ".rates.json", "check/rates.json"  # in results/, and in an 
 FEWEST_TOKENS = 100_000  # of all training; less is over before it could be measured
 USUAL_LENGTH = 20  # of a source, until the corpus is known
 SAMPLE = {"cpu": 32, "cuda": 512}  # sentences that a teacher from elsewhere is timed on
+DRY_RUN_SECONDS = 30  # after so much measuring, a dry run starts no further measurement
 FORWARD_SHARE = 1 / 3  # of the multiply-adds of training, for each hypothesis in a beam
 
 
@@ -81,12 +83,14 @@ class Cost:
 
 @dataclass
 class Estimator:
-    """With `measure`, it adds to `rates` what they lack."""
+    """With `measure`, it adds to `rates` what they lack, until `seconds_left` are used up."""
 
     results: Path
     steps: Callable[[str], Step | None]
     rates: Rates
     measure: bool = False
+    seconds_left: float = math.inf
+    out_of_time: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
         self._sizes = Sizes(self.results, self.steps)
@@ -124,8 +128,14 @@ class Estimator:
     def _rate(self, measured: object, measure: Callable[[], float | None]) -> float | None:
         key = hashlib.sha256(repr(measured).encode()).hexdigest()[:12]
         known = self.rates.seconds_per_token
-        if key not in known and self.measure and (rate := measure()):
-            known[key] = rate
+        if key not in known and self.measure:
+            if self.seconds_left <= 0:
+                self.out_of_time = True
+                return None
+            start = self.rates.clock()
+            if rate := measure():
+                known[key] = rate
+            self.seconds_left -= self.rates.clock() - start
         return known.get(key)
 
     def _training_rate(self, step: TrainStep) -> float | None:

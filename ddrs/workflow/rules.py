@@ -23,7 +23,7 @@ from ddrs.lock import EXPIRY_SECONDS, Lock
 from ddrs.metrics.needs import COMET_COMMAND, lacking_comet
 from ddrs.workflow import ROOT, package_alone
 from ddrs.workflow.devices import job_threads, jobs_at_once
-from ddrs.workflow.estimates import MEASURED, Estimator, Rates, describe_costs
+from ddrs.workflow.estimates import DRY_RUN_SECONDS, MEASURED, Estimator, Rates, describe_costs
 from ddrs.workflow.jobs import Retries, busy_steps
 from ddrs.workflow.planning.plan import make_plan
 from ddrs.workflow.results import Plan, StepFolder, step_folder
@@ -188,8 +188,12 @@ class Session:
             rates = Rates.of_this_machine(RESULTS, job_threads(workflow.cores, "share"))
             at_once = jobs_at_once(workflow.cores)
         estimator = Estimator(RESULTS, self._steps.get, rates, measure=bool(at_once))
+        if workflow.dryrun:
+            estimator.seconds_left = DRY_RUN_SECONDS
         if costs := estimator.costs(names):
             print(f"\n{describe_costs(costs, self.plan.steps, rates, at_once)}")
+            if estimator.out_of_time:
+                print("Some stages are not measured yet. Another dry run measures more of them.")
             if at_once and rates.seconds_per_token:
                 rates.write(RESULTS / MEASURED)
 

@@ -55,6 +55,16 @@ def test_stages_have_their_passes_and_hours_before_and_after_the_text_is_prepare
     assert "about 3.0 h" in total
 
 
+def test_measuring_stops_when_its_time_is_up_and_goes_on_from_there(lab, measured, monkeypatch):
+    monkeypatch.setattr(Rates, "clock", lambda self: 10.0 * len(measured))
+    plan, rates = lab.plan(**CONFIG), Rates()
+    for count, out_of_time in ((1, True), (2, False)):
+        estimator = Estimator(lab.results, lambda x: lab.step(x).stored(), rates, True, 5)
+        costs = estimator.costs(plan.unfinished(lab.results, plan.default_steps))
+        assert (len(measured), estimator.out_of_time) == (count, out_of_time)
+        assert any(cost.seconds is None for cost in costs.values()) == out_of_time
+
+
 def test_status_gives_the_whole_runs_time_from_the_rates_of_the_check(lab, measured):
     plan, rates = lab.plan(**CONFIG), Rates()
     asked = plan.with_inputs(plan.default_steps)

@@ -22,6 +22,16 @@ class Section:
     published: list[bool]  # of each column
     figures: list[str]  # SVG, in base 64
 
+    @property
+    def constant(self) -> dict[int, str]:
+        """The columns of text that is the same in every row. Shown once, they save width."""
+        columns = enumerate(zip(*self.sheet.body, strict=True))
+        return {
+            i: cells[0]
+            for i, cells in columns
+            if i and not self.sheet.figures[i] and len(set(cells)) == 1
+        }
+
 
 def render(sections: list[Section], **parts: Any) -> str:
     """`parts` are the other values that templates/report.html reads."""
@@ -43,8 +53,9 @@ def section(name: str, table: MeasuredTable, speed: bool, plot: Plot | None) -> 
         from ddrs.report.figures import draw_figures  # matplotlib takes a second to import
 
         for figure in draw_figures(table, plot).values():
-            figure.savefig(svg := io.BytesIO(), format="svg")
-            figures.append(base64.b64encode(svg.getvalue()).decode())
+            if figure.axes:  # none if nothing that it shows was measured
+                figure.savefig(svg := io.BytesIO(), format="svg")
+                figures.append(base64.b64encode(svg.getvalue()).decode())
     published = [False] * (len(sheet.head) - len(table.columns))
     published += [column.startswith(PUBLISHED) for column in table.columns]
     return Section(name, sheet, list(table["system"]), published, figures)

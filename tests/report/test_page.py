@@ -42,6 +42,13 @@ def test_it_needs_nothing_else_and_a_users_text_stays_text(page):
     assert "&lt;b&gt;copy&lt;/b&gt;" in page
 
 
+def test_text_that_is_the_same_in_every_row_stands_once_above_its_table(page):
+    above, table = page.partition('id="table-scores"')[2].split("</table>")[0].split("<table>")
+    assert "test set: <b>held-out</b>" in above
+    assert "held-out" not in table
+    assert len({len(re.findall("<t[dh][ >]", row)) for row in table.split("<tr>")[1:]}) == 1
+
+
 def test_an_alignment_collapses_to_its_translation(shared, page):
     lab, plan = shared
     (samples,) = gather_samples(plan.tables["scores"].rows, lab.results).values()

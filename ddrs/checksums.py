@@ -13,6 +13,7 @@ from pathlib import Path
 from ddrs.errors import UserError
 
 MANIFEST, FORMAT = "checksums.json", 1
+CARD = "README.md"  # it has no checksum, so that its owner may add to it
 # A safetensors file's checksum is in its metadata, and is that of the file with zeros in its place.
 UNSET = "0" * 64
 OWN_CHECKSUM = re.compile(rb'"sha256":"([^"]{64})"')
@@ -26,14 +27,16 @@ def sha256(path: Path) -> str:
 
 def seal(folder: Path) -> None:
     """List the checksums of a folder's files, once they are all written."""
-    files = sorted(x for x in folder.iterdir() if x.is_file() and x.name != MANIFEST)
+    files = sorted(x for x in folder.iterdir() if x.is_file() and x.name not in (MANIFEST, CARD))
     listed = {"format": FORMAT, "sha256": {file.name: sha256(file) for file in files}}
     (folder / MANIFEST).write_text(json.dumps(listed, indent=2) + "\n")
 
 
-def verify(folder: Path) -> None:
+def verify(folder: Path, only: str | None = None) -> None:
     """A process reads each file once for this, and again if it has been written since."""
     for name, checksum in _listed(folder / MANIFEST).items():
+        if only not in (None, name):
+            continue
         if not (path := folder / name).is_file():
             raise UserError(f"{path} is missing, but {MANIFEST} lists it. {_cure(folder)}")
         status = path.stat()
@@ -62,7 +65,7 @@ def _listed(manifest: Path) -> dict[str, str]:
 
 
 def _cure(folder: Path) -> str:
-    if (folder.parent / "step.json").exists():
+    if (folder.parent / "step.json").exists() or (folder.parent.parent / "plan.json").exists():
         return f"Delete {folder} to have it made again."
     return f"Copy the folder again or, if you changed it on purpose, delete its {MANIFEST}."
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
-from ddrs.checksums import MANIFEST, is_intact, seal, with_checksum
+from ddrs.checksums import MANIFEST, is_intact, seal, verify, with_checksum
 from ddrs.errors import UserError
 
 CHECKPOINTS = "checkpoints"  # the folder in which unfinished work saves its progress
@@ -134,6 +134,8 @@ def _json(content: Any) -> str:
 
 
 def read_json(path: Path) -> Any:
+    """It is checked first, if its folder has checksums."""
+    verify(path.parent, only=path.name)
     try:
         return json.loads(path.read_bytes())
     except ValueError as error:

@@ -3,6 +3,7 @@
 import errno
 import json
 import random
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -18,10 +19,14 @@ from ddrs.decode.lm.table import SLOTS, NgramTable
 from ddrs.model.folder import WEIGHTS
 from ddrs.model.weights import save_model
 from ddrs.train.history import HISTORY, read_history
+from ddrs.workflow.card import model_card
+from ddrs.workflow.publish import training_runs
+from ddrs.workflow.records import Provenance
 from tests import plain
 from tests.train.runs import ready, weights
 
 LINES = ["We work.", "I must leave tomorrow."]
+AT_ZERO = b'{"update": 0, "seconds": 1, "loss": 1}'
 
 
 def damages(data, seed):
@@ -52,7 +57,7 @@ def assert_named_or_harmless(folder, use):
                 except UserError as error:
                     assert path.name in str(error) and str(folder) in str(error)
                     named.add(path.name)
-    assert named >= json.loads((folder / MANIFEST).read_text())["sha256"].keys() - {"README.md"} - {
+    assert named >= json.loads((folder / MANIFEST).read_text())["sha256"].keys() - {
         path.name for path in folder.iterdir() if not path.stat().st_size
     }
 
@@ -83,6 +88,7 @@ def test_a_damaged_last_checkpoint_gives_way_to_the_one_before(lab, capsys):
     run_step(folder.path)
     expected, last = weights(folder), max(folder.checkpoints.iterdir())
     shutil.copy(last, last.with_name("update-00000090 copy.safetensors"))
+    (folder.checkpoints / ".ipynb_checkpoints").mkdir()
     for data in damages(last.read_bytes(), 0):
         shutil.rmtree(folder.output)
         with replaced(last, data):
@@ -123,17 +129,44 @@ def test_weights_that_were_cut_short_are_not_published(lab, checksums):
     assert not (lab.results / "micro/models/teacher-1").exists()
 
 
-@pytest.mark.parametrize("bad", [b"\0\0\xff", b"{", b"[1]", b'{"update": "x"}', b"{}"])
+@pytest.mark.parametrize("bad", [b"\0\0\xff", b"{", b"[1]", b'{"update": "x"}', b"{}", AT_ZERO])
 def test_a_bad_line_of_the_history_is_left_out(lab, capsys, bad):
     folder = ready(lab, "teacher-1", checkpoints=2)
     run_step(folder.path)
     rows, history = read_history(folder.path), folder.path / HISTORY
     history.write_bytes(bad + b"\n" + history.read_bytes())
-    assert read_history(folder.path) == rows
     runs.status(lab.results)
-    assert f"{history}, line 1 is damaged" in capsys.readouterr().err
+    assert read_history(folder.path) == rows
+    assert capsys.readouterr().err.count(f"{history}, line 1 is damaged") == 1
     shutil.rmtree(folder.output)
     run_step(folder.path)
+
+
+def test_what_status_the_report_and_the_card_read(lab):
+    """A key of a JSON file is renamed, which leaves valid JSON."""
+    plan = lab.plan(references=[{"teachers": 1}])
+    model = lab.model(plan, "ddrs-no-rl")
+    export(model, served := lab.path / "served")
+
+    def use():
+        runs.status(lab.results)
+        Provenance.gather(plan, lab.results)
+        training_runs(plan, lab.results, set())
+        return model_card(model, "served", served)
+
+    expected, rng, named = use(), random.Random(0), set()
+    done = (x.parent for x in sorted(lab.results.glob("steps/*/output")))
+    files = (x for step in done for x in sorted(step.rglob("*.json*")))
+    for path in {(x.parent.parent.name[:5], x.name): x for x in files}.values():
+        keys = list(re.finditer(rb'\w": ', data := path.read_bytes()))
+        for key in rng.sample(keys, min(3, len(keys))):
+            with replaced(path, data[: key.start()] + b"X" + data[key.start() + 1 :]):
+                try:
+                    assert use() == expected, path
+                except UserError as error:
+                    assert path.name in str(error)
+                    named.add(path.name)
+    assert named >= {"step.json", "record.json", "corpus.json", "text.json", "validation.json"}
 
 
 def test_weights_that_are_not_finite_are_not_saved(tmp_path):

@@ -1,5 +1,6 @@
 """The commands that work on model folders."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -16,10 +17,11 @@ def export(
 ) -> None:
     """Write a model for a service: it starts fast, and translates without torch."""
     from ddrs.decode.export import export_model
-    from ddrs.workflow.card import write_card
+    from ddrs.workflow.card import model_card
 
-    backend = export_model(model, output, precision, engine)
-    write_card(model, output)
+    backend = export_model(
+        model, output, precision, engine, partial(model_card, model, output.name)
+    )
     print(f"{output}: for {backend}")
 
 

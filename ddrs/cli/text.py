@@ -190,6 +190,8 @@ def score(
         raise UserError(f"{hypotheses[0]} is empty: there is nothing to score")
     outputs, sources = columns[: len(hypotheses)], columns[len(hypotheses)] if source else None
     targets = columns[len(hypotheses) + bool(source) :]
+    if not any(map(str.strip, chain(*targets))):
+        raise UserError(f"{references[0]} has only blank lines: there is nothing to score against")
     letters = "".join(filter(str.isalpha, "".join(targets[0][:1000])))
     if not language and 2 * len(re.findall(f"[{UNSPACED}]", letters)) > len(letters):
         log.warning("The references' script has no spaces: BLEU misleads without --language")

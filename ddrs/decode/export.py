@@ -1,19 +1,28 @@
 """A model folder for a service: converted for its fast engine, and without the torch weights."""
 
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
+from ddrs.checksums import CARD
 from ddrs.decode.engines.backend import AUTO, Backend
 from ddrs.decode.engines.choice import allowed_backends
 from ddrs.decode.engines.int8_weights import write_int8_weights
 from ddrs.decode.strategy import Strategy
 from ddrs.errors import UserError, install_hint
-from ddrs.files import new_folder, visible_files
+from ddrs.files import new_folder, visible_files, write_text
 from ddrs.model.folder import WEIGHTS, Exported, ModelSettings
 from ddrs.text.subwords import load_subwords
 
 
-def export_model(folder: Path, output: Path, precision: str, engine: str = AUTO) -> Backend:
+def export_model(
+    folder: Path,
+    output: Path,
+    precision: str,
+    engine: str = AUTO,
+    card: Callable[[Path], str] | None = None,
+) -> Backend:
+    """`card` describes the converted folder, before it is moved into place."""
     settings = ModelSettings.read(folder)
     if settings.exported:
         raise UserError(f"{folder} is already exported: copy it, or export the original")
@@ -34,6 +43,8 @@ def export_model(folder: Path, output: Path, precision: str, engine: str = AUTO)
             raise UserError(f"exporting needs {error.name}: {install_hint(engine)}") from None
         exported = Exported(engine=engine, precision=backend.precision)
         settings.model_copy(update={"exported": exported}).write(scratch)
+        if card:
+            write_text(scratch / CARD, card(scratch))
     return backend
 
 

@@ -14,7 +14,7 @@ from ddrs.files import atomic_folder, read_versioned, visible_files, write_json
 from ddrs.text.symbols import BEGIN, BLANK, UNKNOWN
 
 FORMAT = 1
-SETTINGS, WEIGHTS = "model.json", "model.safetensors"
+SETTINGS, WEIGHTS, VALIDATION = "model.json", "model.safetensors", "validation.json"
 
 
 class Blueprint(Settings):
@@ -103,6 +103,16 @@ class ModelSettings(Settings):
         write_json(folder / SETTINGS, {"format": FORMAT, **self.model_dump(mode="json")})
         if (folder / MANIFEST).exists():
             seal(folder)
+
+
+def write_valid_bleu(folder: Path, score: float) -> None:
+    write_json(folder / VALIDATION, {"format": FORMAT, "bleu": score})
+
+
+def read_valid_bleu(folder: Path) -> float | None:
+    """Of its greedy translations when training ended. Not every model has one."""
+    path = folder / VALIDATION
+    return read_versioned(path, FORMAT)["bleu"] if path.exists() else None
 
 
 def copy_model(origin: Path, destination: Path, decoding: Decoding) -> None:

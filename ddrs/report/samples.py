@@ -81,16 +81,19 @@ def read_samples(text: Path, outputs: dict[str, Path]) -> list[Sample]:
 
 
 def worst_samples(text: Path, system: str, output: Path) -> list[Sample]:
-    """The sentences with the lowest chrF, the worst first."""
+    """The sentences with the lowest chrF, the worst first. Of equally bad ones, the longest."""
     pairs, metric = zip(read_references(text), read_output(output), strict=True), CHRF()
-    samples = (
-        Sample(line, source, list(filter(None, references)), [Output(system, translation, [])])
-        for line, ((source, *references), translation) in enumerate(pairs, 1)
-        if any(references)
-    )
-    return heapq.nsmallest(
-        WORST, samples, lambda x: metric.sentence_score(x.outputs[0].text, x.references).score
-    )
+    samples: dict[str, Sample] = {}  # a source that recurs is shown once
+    for line, ((source, *references), translation) in enumerate(pairs, 1):
+        if given := list(filter(None, references)):
+            samples.setdefault(
+                source, Sample(line, source, given, [Output(system, translation, [])])
+            )
+
+    def rank(x: Sample) -> tuple[float, int]:
+        return metric.sentence_score(x.outputs[0].text, x.references).score, -len(x.source)
+
+    return heapq.nsmallest(WORST, samples.values(), rank)
 
 
 def _marked(symbols: list[str | None]) -> list[tuple[str, str]]:

@@ -29,7 +29,7 @@ class Checkpoints:
         self._folder, self._averaged = folder, averaged
 
     def save(self, trainer: Trainer, update: int) -> None:
-        for scratch in self._folder.glob(".*"):  # left by a job that was killed while it wrote
+        for scratch in self._folder.glob(".*.partial"):  # of a job that was killed while it wrote
             scratch.unlink()
         tensors = {f"model/{name}": x for name, x in stored_tensors(trainer.model).items()}
         for name, parameter in trainer.model.named_parameters():
@@ -74,7 +74,7 @@ class Checkpoints:
 
     def _whole(self, update: int) -> bool:
         if not (whole := is_whole_checkpoint(self._path(update), FORMAT)):
-            log.warning("%s is missing or damaged: doing without it", self._path(update))
+            log.warning("warning: %s is missing or damaged: doing without it", self._path(update))
         return whole
 
     def _read(self, update: int, part: str) -> dict[str, Tensor]:

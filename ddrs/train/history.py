@@ -2,6 +2,7 @@
 
 import json
 import logging
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -29,11 +30,16 @@ def read_history(folder: Path) -> list[dict[str, Any]]:
             row = ROW.validate_json(line)
         except ValidationError:
             row = {}
-        if row.keys() >= {"update", "seconds", "loss"}:
+        if row.keys() >= {"update", "seconds", "loss"} and row["update"] > 0:
             rows.append(row)
         else:
-            log.warning("warning: %s, line %d is damaged, and is left out", path, number)
+            _warn_once(path, number)
     return rows
+
+
+@cache
+def _warn_once(path: Path, line: int) -> None:
+    log.warning("warning: %s, line %d is damaged, and is left out", path, line)
 
 
 class History:

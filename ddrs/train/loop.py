@@ -24,7 +24,7 @@ from ddrs.errors import Interrupted, UserError
 from ddrs.files import CHECKPOINTS
 from ddrs.machine import Allocation, less_memory
 from ddrs.metrics.scores import bleu
-from ddrs.model.folder import Blueprint, ModelSettings
+from ddrs.model.folder import Blueprint, ModelSettings, write_valid_bleu
 from ddrs.model.transformer import Transformer
 from ddrs.model.weights import build_model, load_model, save_model
 from ddrs.processes import on_stop
@@ -80,7 +80,7 @@ def train(
             for _ in _pauses(trainer, run, done, alarms, lambda: None):
                 pass
             return
-        validated = set(schedule.checkpoint_updates(training))
+        validated, score = set(schedule.checkpoint_updates(training)), None
         with (
             History(run.work, run.name, done) as history,
             Progress(run.name, training.updates, run.work, done) as progress,
@@ -98,6 +98,10 @@ def train(
     trainer.model.load_state_dict(checkpoints.average())
     save_model(trainer.model, output, Corpus(run.corpus).usual_length)
     subwords.save(output)
+    if run.valid:
+        if score is None or training.average > 1:
+            score = _validate(trainer.model, subwords, run.valid)
+        write_valid_bleu(output, score)
 
 
 def set_up(

@@ -5,29 +5,33 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ddrs import __version__
-from ddrs.checksums import sha256
+from ddrs.checksums import CARD, sha256
 from ddrs.corpus.texts import SUMMARY
-from ddrs.files import disk_use, read_json, size_text, write_text
-from ddrs.model.folder import WEIGHTS, ModelSettings
+from ddrs.files import disk_use, read_json, size_text
+from ddrs.formats.read import read_lines
+from ddrs.model.folder import WEIGHTS, ModelSettings, read_valid_bleu
 from ddrs.report.formats import Sheet, markdown_text
 from ddrs.text.subwords import load_subwords
 from ddrs.workflow.publish import measured_table
 from ddrs.workflow.results import Plan, step_folder
-from ddrs.workflow.steps.models import HubStep
-from ddrs.workflow.warnings import training_warnings
+from ddrs.workflow.steps.models import HubStep, ImportModelStep, TrainStep
+from ddrs.workflow.warnings import collapse_warning, training_warnings
 
-CARD = "README.md"  # it has no checksum, so that its owner may add to it
 UNKNOWN = (
     "Its data, scores and speed are not recorded here, because it was not exported from "
     "`results/NAME/models/` of the experiment's latest run."
 )
 
 
-def write_card(model: Path, exported: Path) -> None:
-    write_text(exported / CARD, "\n\n".join(_paragraphs(model.resolve(), exported)) + "\n")
+def model_card(model: Path, name: str, exported: Path) -> str:
+    """Of an export that will be called `name`. It ends with any README of the model's own."""
+    paragraphs = list(_paragraphs(model.resolve(), name, exported))
+    if (notes := model / CARD).is_file():
+        paragraphs += ["## Notes", "\n".join(read_lines(notes))]
+    return "\n\n".join(paragraphs) + "\n"
 
 
-def _paragraphs(model: Path, exported: Path) -> Iterator[str]:
+def _paragraphs(model: Path, name: str, exported: Path) -> Iterator[str]:
     settings, subwords = ModelSettings.read(exported), load_subwords(exported)
     shape, stored, variant = settings.blueprint.architecture, settings.exported, model.name
     assert stored
@@ -36,6 +40,8 @@ def _paragraphs(model: Path, exported: Path) -> Iterator[str]:
     if plan:
         for warning in training_warnings(plan, results, [plan.models[variant].model]):
             yield f"**Warning:** {warning}"
+    elif (score := read_valid_bleu(model)) is not None and (low := collapse_warning(score, {})):
+        yield f"**Warning:** Its training {low}"
     extras = ["a shortlist"] * settings.shortlist + ["an n-gram LM"] * bool(settings.lm)
     yield (
         f"A Transformer of kind `{shape.kind}`, exported by ddrs {__version__} for the engine "
@@ -47,10 +53,10 @@ def _paragraphs(model: Path, exported: Path) -> Iterator[str]:
     yield "## Use"
     extra = "" if stored.engine == "native" else f"[{stored.engine}]"
     yield f'Install ddrs with `pip install ".{extra}"` in a clone of it. Then:'
-    yield f"```sh\nddrs translate {shlex.quote(exported.name)} < input.txt\n```"
+    yield f"```sh\nddrs translate {shlex.quote(name)} < input.txt\n```"
     yield (
         "```python\nfrom ddrs import Translator\n\n"
-        f'print(Translator.load({exported.name!r}).translate(["..."]))\n```'
+        f'print(Translator.load({name!r}).translate(["..."]))\n```'
     )
     yield "## Limits"
     yield (
@@ -83,18 +89,28 @@ def _plan_of(model: Path) -> Plan | None:
 
 
 def _data(plan: Plan, results: Path, variant: str) -> str:
-    rows, caption = [], "The texts that its experiment used for training, validation and testing."
-    for name in sorted(plan.with_inputs([plan.models[variant].model])):
-        if (summary := step_folder(results, name).output / SUMMARY).exists():
-            text = read_json(summary)
-            lines = f"{text['pairs']:,}"
-            rows += [[file["name"], lines, file["sha256"]] for file in text["files"]]
-            if "synthetic" in name:
-                rows.append([name.rpartition("-")[0], lines, "generated from a grammar"])
-        if isinstance(step := step_folder(results, name).stored(), HubStep):
+    names = sorted(plan.with_inputs([plan.models[variant].model]))
+    steps = [step_folder(results, name).stored() for name in names]
+    caption, uses = "The texts of its experiment.", dict[str, str]()
+    for step in steps:
+        if isinstance(step, TrainStep):
+            uses |= dict.fromkeys(step.after, "test") | {step.valid: "validation"}
+        elif isinstance(step, HubStep):
             caption += f" Its teacher is {step.model}, at commit {step.revision}."
-    head = ["text", "lines", "SHA-256"]
-    return Sheet("", caption, head, [False, True, False], rows, []).markdown().strip()
+        elif isinstance(step, ImportModelStep):
+            role = "started from" if step.use == "start" else "learned from"
+            caption += f" It {role} the model {Path(step.path).name}, whose data is not listed."
+    rows = []
+    for name in names:
+        if (summary := step_folder(results, name).output / SUMMARY).exists():
+            text, use = read_json(summary), uses.get(name, "training")
+            lines = f"{text['pairs']:,}"
+            rows += [[use, file["name"], lines, file["sha256"]] for file in text["files"]]
+            if "synthetic" in name:
+                rows.append([use, "synthetic", lines, "generated from a grammar"])
+    rows.sort(key=lambda row: ["training", "validation", "test"].index(row[0]))
+    head = ["use", "text", "lines", "SHA-256"]
+    return Sheet("", caption, head, [False, False, True, False], rows, []).markdown().strip()
 
 
 def _measurements(plan: Plan, results: Path, variant: str) -> list[str]:

@@ -129,9 +129,8 @@ def _variants(plan: Plan) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
     """For each step: the variants whose weights it trained last, and all that are built on it."""
     own, users = defaultdict(list), defaultdict(list)
     for variant, decoder in plan.models.items():
-        model = decoder.model
-        own[plan.steps[model][0] if model.startswith("equip-") else model].append(variant)
-        for name in plan.with_inputs([model]):
+        own[plan.training_of(variant)].append(variant)
+        for name in plan.with_inputs([decoder.model]):
             users[name].append(variant)
     return own, users
 

@@ -9,13 +9,15 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel, ValidationError
+
 from ddrs import __version__
 from ddrs.corpus.statistics import STATISTICS
 from ddrs.corpus.texts import SUMMARY
 from ddrs.files import read_json, read_versioned, write_json
 from ddrs.machine import Allocation, available_cores, machine_label
 from ddrs.train.history import read_history
-from ddrs.workflow.results import Plan, StepFolder, step_folder
+from ddrs.workflow.results import Plan, StepFolder, damaged, step_folder
 from ddrs.workflow.steps.base import MEASURES, read_measures
 from ddrs.workflow.steps.references import MergeStep
 
@@ -26,6 +28,15 @@ LIBRARIES = (
     "torch", "numpy", "sacrebleu", "sacremoses", "sentencepiece", "subword-nmt", "onnxruntime",
     "ctranslate2", "snakemake",
 )  # fmt: skip
+
+
+class _StoredRecord(BaseModel):
+    seconds: float
+    nodes: int
+    gpus: int
+    threads: int | None
+    machine: str
+    ddrs: str
 
 
 @dataclass(frozen=True)
@@ -39,12 +50,13 @@ class JobRecord:
     @classmethod
     def read(cls, folder: StepFolder) -> "JobRecord":
         """The earlier attempts of a resumed training are known only from its history."""
-        record = read_versioned(folder.record, RECORD_FORMAT)
-        seconds = max(record["seconds"], sum(row["seconds"] for row in read_history(folder.path)))
-        nodes, cores = record["nodes"], record["threads"] or available_cores()
-        return cls(
-            seconds, record["gpus"] * nodes, cores * nodes, record["machine"], record["ddrs"]
-        )
+        try:
+            record = _StoredRecord.model_validate(read_versioned(folder.record, RECORD_FORMAT))
+        except ValidationError as invalid:
+            raise damaged(folder.record, invalid) from None
+        seconds = max(record.seconds, sum(row["seconds"] for row in read_history(folder.path)))
+        nodes, cores = record.nodes, record.threads or available_cores()
+        return cls(seconds, record.gpus * nodes, cores * nodes, record.machine, record.ddrs)
 
 
 def write_record(folder: StepFolder, seconds: float, allocation: Allocation) -> None:

@@ -90,7 +90,10 @@ class StepFolder:
             raise UserError(
                 f"{self.spec} is a step of kind `{kind}`, which this ddrs lacks: upgrade it"
             )
-        return STEP_KINDS[kind].model_validate(fields)
+        try:
+            return STEP_KINDS[kind].model_validate(fields)
+        except ValidationError as invalid:
+            raise damaged(self.spec, invalid) from None
 
     def stored(self) -> Step | None:
         """None if no run has asked for it."""
@@ -178,6 +181,11 @@ class Plan(Settings):
                 pending += self.steps[name]
         return found
 
+    def training_of(self, variant: str) -> str:
+        """The step that gave a variant its weights."""
+        model = self.models[variant].model
+        return self.steps[model][0] if model.startswith("equip-") else model
+
     @property
     def default_steps(self) -> list[str]:
         """What a run without a target asks for."""
@@ -206,6 +214,14 @@ class Plan(Settings):
 
     def _stored(self) -> dict[str, Any]:
         return {"format": FORMAT, **self.model_dump(mode="json")}
+
+
+def damaged(path: Path, invalid: ValidationError) -> UserError:
+    fault = invalid.errors()[0]
+    place = ".".join(map(str, fault["loc"]))
+    return UserError(
+        f"{path} is damaged: {place}: {fault['msg']}. Restore it, or delete its step's folder."
+    )
 
 
 def step_folder(results: Path, name: str) -> StepFolder:

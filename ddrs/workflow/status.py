@@ -20,7 +20,6 @@ from ddrs.workflow.results import Plan, StepFolder, step_folder
 from ddrs.workflow.steps.models import TrainStep
 from ddrs.workflow.warnings import training_warnings
 
-TRAINING = ("teacher", "student", "finetune")
 HEADINGS = ("step", "state", "progress", "valid BLEU", "time left", "disk")
 
 
@@ -43,7 +42,7 @@ def describe(plan: Plan, results: Path) -> str:
     groups: dict[tuple[str, str], list[StepState]] = defaultdict(list)
     for one in states:
         rule = one.name.partition("-")[0]
-        alone = rule in TRAINING or one.state not in ("done", "queued", "to run")
+        alone = rule in TrainStep.rules or one.state not in ("done", "queued", "to run")
         groups[one.name if alone else rule, one.state].append(one)
     rows = [_row(name, group) for (name, _), group in groups.items()]
     sides = ["left"] * 2 + ["right"] * (len(HEADINGS) - 2)

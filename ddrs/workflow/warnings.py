@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ddrs.files import read_json
+from ddrs.model.folder import read_valid_bleu
 from ddrs.train.history import read_history
 from ddrs.workflow.results import Plan, step_folder
 from ddrs.workflow.steps.base import label_of
 from ddrs.workflow.steps.models import TrainStep
 
-# A stage has collapsed if it ends below this share of an earlier score, and so many points below.
-SHARE, POINTS = 0.5, 5
+# A stage has collapsed if it ends below this share of an earlier score, or below this BLEU.
+SHARE, FLOOR = 0.5, 5
 NOTABLE_LOSS = 0.001  # of the references
 
 
@@ -36,23 +37,33 @@ def _losses(results: Path, names: list[str]) -> Iterator[str]:
 
 
 def _collapses(plan: Plan, results: Path, names: list[str]) -> Iterator[str]:
-    """Training that stayed finite, but whose validation score fell far."""
+    """Training that stayed finite, but whose validation score ended low."""
     scores, texts = {}, {}
     for name in names:
         folder = step_folder(results, name)
         if name.partition("-")[0] in TrainStep.rules and folder.output.exists():
             step, rows = folder.read(), read_history(folder.path)
             assert isinstance(step, TrainStep)
-            if found := [row["valid_bleu"] for row in rows if "valid_bleu" in row]:
-                scores[name], texts[name] = found, step.valid
+            found = [*(row.get("valid_bleu") for row in rows), read_valid_bleu(folder.output)]
+            if known := [score for score in found if score is not None]:
+                scores[name], texts[name] = known, step.valid
     for name, own in sorted(scores.items()):
         # A model that translates backwards, or a set that has changed since, does not compare.
         before = [x for x in sorted(plan.with_inputs([name])) if texts.get(x) == texts[name]]
         earlier = {f"{label_of(x)} ended at": scores[x][-1] for x in before if x != name}
-        earlier["it had reached"] = max(own)
-        where, best = max(earlier.items(), key=lambda item: item[1])
-        if own[-1] < min(SHARE * best, best - POINTS):
-            yield (
-                f"{name} ended at {own[-1]:.1f} validation BLEU, where {where} {best:.1f}. "
-                "Do not use its model as it is: try a lower learning_rate, or more updates."
-            )
+        if message := collapse_warning(own[-1], earlier | {"it had reached": max(own)}):
+            variants = (x for x in plan.models if plan.training_of(x) == name)
+            copied = ", ".join(x for x in variants if (results / plan.name / "models" / x).exists())
+            yield f"{name} ({copied}) {message}" if copied else f"{name} {message}"
+
+
+def collapse_warning(score: float, earlier: dict[str, float]) -> str | None:
+    """`earlier` has the scores to compare with, each under the words that introduce it."""
+    where, best = max(earlier.items(), key=lambda item: item[1], default=("", 0))
+    if score >= max(SHARE * best, FLOOR):
+        return None
+    comparison = f", where {where} {best:.1f}" if best > max(score, FLOOR) else ""
+    return (
+        f"ended at {score:.1f} validation BLEU{comparison}. "
+        "Do not use this model as it is: try a lower learning_rate, or more updates."
+    )

@@ -40,6 +40,7 @@ def test_at_batch_size_1_a_line_is_answered_before_the_next_is_read(trained):
         ("score gone --ref two", "gone: No such file"),
         ("score two --ref two --ref one", "two has 2, two has 2, one has 1"),
         ("score none --ref none", "none is empty"),
+        ("score one --ref blank", "blank has only blank lines"),
         ("export nowhere out", "nowhere is not a model folder"),
         ("speed nowhere --source two --scenario quick", "no scenario `quick`"),
         ("speed nowhere --source none", "none is empty"),
@@ -50,6 +51,7 @@ def test_an_error_is_one_line_with_its_cause(tmp_path, monkeypatch, arguments, m
     monkeypatch.chdir(tmp_path)
     for count, name in enumerate(["none", "one", "two"]):
         (tmp_path / name).write_text("a line\n" * count)
+    (tmp_path / "blank").write_text("\n")
     done = ddrs(*arguments.split())
     (line,) = done.stderr.decode().splitlines()
     assert done.returncode == 1

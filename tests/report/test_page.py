@@ -6,7 +6,7 @@ import pytest
 from ddrs.cli.reports import write_report
 from ddrs.corpus.texts import read_text, stored_lines
 from ddrs.report import curves
-from ddrs.report.samples import is_full
+from ddrs.report.samples import TRANSLATIONS, is_full, worst_samples
 from ddrs.workflow.publish import gather_samples
 
 
@@ -72,6 +72,15 @@ def test_an_alignment_collapses_to_its_translation(shared, page):
 )
 def test_an_output_is_full_if_it_has_no_frame_to_spare(frames, full):
     assert is_full(frames) == full
+
+
+def test_of_the_worst_sentences_the_longest_comes_first_and_none_twice(tmp_path):
+    rows = [("Yes", "Ja", "x")] * 2 + [("Yes, please", "Ja, bitte", "x"), ("No", "Nein", "Nein")]
+    for name, lines in zip(
+        ("source.txt", "target.txt", TRANSLATIONS), zip(*rows, strict=True), strict=True
+    ):
+        (tmp_path / name).write_text("".join(f"{line}\n" for line in lines))
+    assert [x.line for x in worst_samples(tmp_path, "system", tmp_path)] == [3, 1, 4]
 
 
 def test_a_long_history_is_thinned_and_its_selections_stack():

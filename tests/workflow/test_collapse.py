@@ -1,16 +1,23 @@
 """A collapsed model is named wherever a user would pick it up, and an export has a card."""
 
 import json
+import re
 import shutil
 
 import pytest
 
-from ddrs.checksums import sha256
+from ddrs import Translator, UserError
+from ddrs.checksums import seal, sha256
 from ddrs.cli import runs
+from ddrs.cli.jobs import run_step
 from ddrs.cli.models import export
+from ddrs.model.folder import read_valid_bleu, write_valid_bleu
+from ddrs.train import loop
 from ddrs.train.history import HISTORY, read_history
 from ddrs.workflow.publish import report_page
+from ddrs.workflow.results import Plan
 from ddrs.workflow.warnings import training_warnings
+from tests.train.runs import ready
 
 
 def scored(lab, plan, **scores):
@@ -21,6 +28,8 @@ def scored(lab, plan, **scores):
             row = read_history(folder := lab.step(name).path)[-1]
             lines = (json.dumps(row | {"valid_bleu": value}) + "\n" for value in values)
             (folder / HISTORY).write_text("".join(lines))
+            write_valid_bleu(folder / "output", values[-1])
+            seal(folder / "output")
     return training_warnings(plan, lab.results, plan.steps)
 
 
@@ -28,13 +37,14 @@ def scored(lab, plan, **scores):
     ("teacher", "student", "finetune", "expected"),
     [
         ([30, 66], [2, 49.5], [50], []),
-        ([4], [1], [0], []),
+        ([9], [6], [5], []),
+        ([0], [0], [0], ["finetune", "student", "teacher"]),
         ([66], [49.5], [0], ["finetune"]),
         ([66], [20], [21], ["finetune", "student"]),
-        ([60, 3], [3], [3], ["teacher"]),
+        ([60, 13], [13], [13], ["teacher"]),
     ],
 )
-def test_a_stage_far_below_itself_or_what_it_learned_from_has_collapsed(
+def test_a_stage_near_zero_or_far_below_itself_or_its_teacher_has_collapsed(
     lab, teacher, student, finetune, expected
 ):
     plan = lab.plan(references=[{"teachers": 1}])
@@ -45,7 +55,7 @@ def test_a_stage_far_below_itself_or_what_it_learned_from_has_collapsed(
 def test_the_status_the_report_the_card_and_the_summary_tell_of_it(lab, capsys):
     plan = lab.plan(references=[{"teachers": 1}], tables=[])
     (warning,) = scored(lab, plan, teacher=[40], student=[49.5], finetune=[0])
-    assert "ended at 0.0 validation BLEU, where student-seed1 ended at 49.5" in warning
+    assert "(ddrs) ended at 0.0 validation BLEU, where student-seed1 ended at 49.5" in warning
     runs.status(lab.results)
     export(lab.results / "micro/models/ddrs", lab.path / "served")
     assert warning in capsys.readouterr().out
@@ -55,6 +65,45 @@ def test_the_status_the_report_the_card_and_the_summary_tell_of_it(lab, capsys):
     assert f"WARNING: {warning}" in lab.snakemake().stdout
 
 
+def test_a_kill_during_the_last_validation_does_not_hide_a_collapse(lab, monkeypatch):
+    folder = ready(lab, "teacher-1", checkpoints=2)
+    scores = iter([40.0, None, 1.0])
+
+    def validate(*_):
+        if (score := next(scores)) is None:
+            raise KeyboardInterrupt
+        return score
+
+    monkeypatch.setattr(loop, "_validate", validate)
+    with pytest.raises(KeyboardInterrupt):
+        run_step(folder.path)
+    run_step(folder.path)
+    assert read_valid_bleu(folder.output) == 1
+    plan = Plan.read(lab.results / "micro/plan.json")
+    (warning,) = training_warnings(plan, lab.results, [folder.path.name])
+    assert "ended at 1.0 validation BLEU, where it had reached 40.0" in warning
+
+
+def test_a_moved_model_keeps_its_warning_and_its_owners_notes(lab):
+    moved = shutil.copytree(lab.model(lab.plan(), "teacher-1"), lab.path / "moved")
+    (moved / "README.md").write_text("For manuals only.\n")
+    export(moved, served := lab.path / "served")
+    card = (served / "README.md").read_text()
+    assert "**Warning:** Its training ended at" in card and card.endswith("For manuals only.\n")
+    (served / "README.md").write_text("edited")
+    assert len(Translator.load(served, threads=1).translate(["We work."])) == 1
+
+
+def test_an_export_whose_card_fails_leaves_nothing(lab):
+    plan = lab.plan()
+    model = lab.model(plan, "teacher-1")
+    summary = lab.step(lab.step(plan.training_of("teacher-1")).read().valid).output / "text.json"
+    summary.write_text(summary.read_text().replace('"pairs": ', '"pairs": 1'))
+    with pytest.raises(UserError, match=r"text\.json is damaged"):
+        export(model, lab.path / "served")
+    assert not (lab.path / "served").exists()
+
+
 def test_a_card_has_the_data_and_only_its_own_scores(lab, build):
     data = {"train": lab.text("train", ["a b"] * 20, ["x y"] * 20)}
     plan = lab.plan(data=data, tables=[{"name": "t", "variants": ["teacher-1", "ctc"]}])
@@ -62,7 +111,8 @@ def test_a_card_has_the_data_and_only_its_own_scores(lab, build):
     export(model := lab.model(plan, "ctc"), lab.path / "served")
     card = (lab.path / "served/README.md").read_text()
     assert card.startswith("# ctc: en to de") and "ddrs translate served" in card
-    assert sha256(lab.path / "train.en") in card
+    assert re.search(rf"\| training .* {sha256(lab.path / 'train.en')} ", card)
+    assert re.search(r"\| validation +\| synthetic", card)
     assert f" {float(row['bleu']):.1f} |" in card and "| teacher-1" not in card
 
     export(shutil.copytree(model, lab.path / "copy"), lab.path / "bare")

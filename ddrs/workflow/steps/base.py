@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypeVar
 
-from ddrs.checksums import verify
 from ddrs.config.base import File, Settings
 from ddrs.files import read_versioned, write_json
 from ddrs.machine import Allocation
@@ -139,5 +138,4 @@ def write_measures(output: Path, measures: Mapping[str, Any]) -> None:
 
 
 def read_measures(output: Path) -> dict[str, Any]:
-    verify(output)
     return read_versioned(output / MEASURES, MEASURES_FORMAT)

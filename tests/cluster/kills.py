@@ -19,11 +19,16 @@ import psutil
 from tests.experiments import ROOT, Lab, started
 
 TRAINING = {"training": {"updates": 300, "checkpoints": 10, "average": 2, "dropout": 0.1}}
+TABLE = {
+    "name": "main",
+    "variants": ["teachers", "ddrs", "ddrs-beam-lm"],
+    "columns": ["updates", "bleu", "bleu_interval", "bleu_p", "chrf"],  # times never repeat
+}
 CONFIG = {
     "teacher": TRAINING,
     "student": TRAINING,
     "finetune": {"training": {"updates": 60, "checkpoints": 6}},
-    "tables": [{"name": "main", "variants": ["teachers", "ddrs", "ddrs-beam-lm"]}, "diversity"],
+    "tables": [TABLE, "diversity"],
 }
 
 

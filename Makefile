@@ -13,7 +13,7 @@ run: $(RECIPE:%=recipes/%.yaml) install
 	$(BIN)/snakemake $(if $(RECIPE),--configfile recipes/$(RECIPE).yaml) --cores all $(FLAGS)
 
 test: install
-	$(BIN)/pytest -n auto --dist loadfile $(FLAGS)
+	$(BIN)/pytest -n auto --dist loadfile --no-loadscope-reorder $(FLAGS)
 
 # As root, with Debian's slurm-wlm, munge and iproute2.
 test-slurm: install

@@ -16,6 +16,11 @@ TRAINED = "teacher-1", "ctc", "equipped"
 EQUIPPED = {"shortlist": {"frequent": 20, "per_token": 20}, "lm": {}, "decoding": {"beam": 8}}
 
 
+def pytest_collection_modifyitems(items):
+    """Start with the folders of long tests, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("doctor", "workflow"))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("no CUDA device")

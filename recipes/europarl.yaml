@@ -40,6 +40,25 @@ variants:
   at-greedy: {extends: at-lean, student: {decoding: {beam: 1}}}
   at-small: {extends: at-lean, student: {model: {encoder_layers: 2}}}
   at-small-greedy: {extends: at-small, student: {decoding: {beam: 1}}}
+  # The paper's rows, at a size that two cores allow. All have the same layers and faster training.
+  ddrs: &paper
+    data: {subwords: {size: 8000}, clean: {max_pairs: 80000}, expected_sentences: {parallel: 80000}}
+    references: {teachers: 3}
+    teacher:
+      model: &small {size: small, decoder_layers: 1, local_mixing: 5}
+      training: &brief {updates: 4000, tokens_per_update: 1000, learning_rate: 6e-3, warmup: 300,
+                        dropout: 0, checkpoints: 2, optimiser: muon, sampled_softmax: 400}
+      label_smoothing: 0
+      decoding: {beam: 4}
+      shards: 1
+    student: {model: *small, training: *brief}
+    finetune: {training: {updates: 200, tokens_per_update: 1000, learning_rate: 1e-3, warmup: 20}}
+  ctc: *paper
+  ddrs-no-rl: *paper
+  ddrs-beam-lm: *paper
+  teacher-1: {extends: ddrs, role: teacher, references: {teachers: 1}}
+  teacher-2: {extends: teacher-1, teacher: {training: {seed: 2}}}
+  teacher-3: {extends: teacher-1, teacher: {training: {seed: 3}}}
   firefox:   # Mozilla's `tiny` model, of 17M parameters and from far more data
     outputs:
       newstest2014:
@@ -74,3 +93,7 @@ tables:
     title: Quality against speed
     variants: [ddrs-lean, lean-greedy, lean-small, at-lean, at-greedy, at-small, at-small-greedy]
     <<: *timing
+  - name: table-2
+    caption: The paper's figures are from all of WMT14, so compare only their order and their gains.
+    variants: [teacher-1, teacher-2, teacher-3, ctc, ddrs-no-rl, ddrs, ddrs-beam-lm]
+    columns: [valid_bleu, bleu, bleu_interval, bleu_p, chrf, chrf_p, length_ratio, compound_split_bleu]

@@ -196,7 +196,7 @@ class LanguageModel(Settings):
 
     order: Annotated[int, Field(ge=2, le=8)] = 4
     megabytes: PositiveFloat | None = LM_MEGABYTES  # it is pruned to fit; None keeps every n-gram
-    features: bool = False  # whether a CTC search also scores copies, the lexicon and repeats
+    features: bool = False  # whether the search also scores copies, the lexicon and repeats
     arpa: File | None = None
     alpha: NonNegativeFloat | None = None
     beta: Annotated[float, Field(ge=-50, le=50)] | None = None

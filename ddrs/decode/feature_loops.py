@@ -12,7 +12,7 @@ from ddrs.corpus.store import Integers
 from ddrs.decode import features
 from ddrs.decode.features import COMMON, ENDS, LETTERS, STARTS
 from ddrs.decode.lm import hashing
-from ddrs.text.symbols import BLANK
+from ddrs.text.symbols import BLANK, END
 
 
 class Cues(NamedTuple):
@@ -90,3 +90,20 @@ def repeat_penalty(cues: Cues, word: int, written: int) -> float:
     if written < max(1, cues.times[word]):
         return 0.0
     return cues.repeat * max(0.0, cues.surprisals[word] / COMMON - 1)
+
+
+@compiled
+def next_scores(
+    cues: Cues, table: hashing.Words, histories: Integers, words: Integers
+) -> NDArray[np.float64]:
+    """For an autoregressive search: the terms of [beam, C] words after [beam, L] histories."""
+    scores = np.zeros(words.shape)
+    for i, history in enumerate(histories):
+        for c, word in enumerate(words[i]):
+            if word != END:
+                scores[i, c] = own_score(cues, word) + join_score(cues, table, history[-1], word)
+                written = 0
+                for earlier in history:
+                    written += earlier == word
+                scores[i, c] -= repeat_penalty(cues, word, written)
+    return scores

@@ -1,4 +1,4 @@
-"""The prefix search's features beyond the paper's, which also read the source (docs/method.md)."""
+"""The searches' features beyond the paper's, which also read the source (docs/method.md)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -6,6 +6,7 @@ A frame's softmax divides every prefix by the same sum, so the search takes logi
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -46,24 +47,26 @@ class PrefixSearch:
 
     def of_logits(self, logits: Floats, ids: "Integers", source: Sequence[int] = ()) -> list[int]:
         """The best sentence for [T, N] logits, whose columns stand for the [N] ids."""
-        values, columns = _loops().best_columns(logits, min(self.candidates, len(ids)))
+        values, columns = search_loops("prefix_loops").best_columns(
+            logits, min(self.candidates, len(ids))
+        )
         return self.of_candidates(values, ids[columns], source)
 
     def of_candidates(
         self, logits: Floats, ids: "Integers", source: Sequence[int] = ()
     ) -> list[int]:
         """The best sentence for each frame's [T, C] best logits, in falling order, and ids."""
-        loops = _loops()
+        loops = search_loops("prefix_loops")
         cues = loops.cues_of(self.features, source)
         weighted = self.lm.words, self.lm.order, self.alpha, self.beta, cues
         return loops.search(logits, ids, self.beam, self.margin, self.share, *weighted).tolist()
 
 
-def _loops() -> ModuleType:
+def search_loops(name: str) -> ModuleType:
+    """A module of this package that is written in numba, which is optional."""
     try:
-        from ddrs.decode import prefix_loops
+        return import_module(f"ddrs.decode.{name}")
     except ModuleNotFoundError as error:
         raise UserError(
-            f"outside the native engine, CTC beam search needs {error.name}: {install_hint('beam')}"
+            f"outside the native engine, this search needs {error.name}: {install_hint('beam')}"
         ) from error
-    return prefix_loops

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 Doubles = NDArray[np.float64]
 
-STEPS, SENTENCES_PER_STEP = 60, 250
+STEPS = 60
 PERTURBATION, FIRST_RATE, LAST_RATE = 0.6, 0.25, 0.1  # in units of each weight's scale
 
 
@@ -20,6 +20,7 @@ def climb(
     statistics: Callable[[int, Doubles], Doubles],
     score: Callable[[Doubles], float],
     sentences: int,
+    per_step: int,
     start: Doubles,
     scales: Doubles,
     least: Doubles,
@@ -27,11 +28,11 @@ def climb(
     """The weights for which the summed `statistics(sentence, weights)` have the best `score`.
 
     No weight falls below its `least`, and one whose scale is 0 stays as it is. The result is the
-    mean of the later steps.
+    mean of the later steps. A group of sentences may stand for one.
     """
     rng, path = np.random.default_rng(0), [start]
     for rate in np.linspace(FIRST_RATE, LAST_RATE, STEPS):
-        rows = rng.permutation(sentences)[:SENTENCES_PER_STEP]
+        rows = rng.permutation(sentences)[:per_step]
         signs = rng.choice([-1.0, 1.0], (len(rows), len(start)))
         changes = PERTURBATION * scales * signs
         up, down = (

@@ -1,5 +1,6 @@
 """How to search for a translation, whatever the engine."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,21 +27,25 @@ class Strategy:
     choice: Choice | None = None
 
     @classmethod
-    def load(cls, folder: Path, settings: ModelSettings) -> "Strategy":
-        decoding, traits, lm = (
-            settings.decoding,
-            settings.blueprint.architecture.traits,
-            settings.lm,
-        )
+    def load(
+        cls,
+        folder: Path,
+        settings: ModelSettings,
+        ensemble: Sequence[Path] = (),
+        choice: Choice | None = None,
+    ) -> "Strategy":
+        decoding, lm = settings.decoding, settings.lm
+        traits = settings.blueprint.architecture.traits
         search, fusion = None, None
+        features = Features.load(folder, settings.features) if lm and settings.features else None
         if traits.has_frames and decoding.beam > 1:
             search = PrefixSearch(decoding.beam)
             if lm:
-                features = Features.load(folder, settings.features) if settings.features else None
                 table = NgramTable.load(folder)
                 search = PrefixSearch(decoding.beam, table, lm.alpha, lm.beta, features=features)
         elif traits.autoregressive and lm:
-            fusion = ShallowFusion(NgramTable.load(folder), lm.alpha, lm.beta)
+            fusion = ShallowFusion(NgramTable.load(folder), lm.alpha, lm.beta, features)
         vocabulary = settings.blueprint.vocabulary
         shortlist = Shortlist.load(folder, vocabulary) if settings.shortlist else None
-        return cls(decoding, shortlist, search, 0.0 if search else settings.blank_penalty, fusion)
+        penalty = 0.0 if search else settings.blank_penalty
+        return cls(decoding, shortlist, search, penalty, fusion, tuple(ensemble), choice)

@@ -16,7 +16,9 @@ from ddrs.decode import spsa
 from ddrs.decode.batching import BATCH_SIZE, in_sorted_batches
 from ddrs.decode.engines.backend import Backend
 from ddrs.decode.engines.choice import load_engine
+from ddrs.decode.features import Features
 from ddrs.decode.lm import table
+from ddrs.decode.prefix_search import CANDIDATES, PrefixSearch
 from ddrs.decode.shortlist import FILE as SHORTLIST_FILE
 from ddrs.decode.strategy import GREEDY, Strategy
 from ddrs.files import link_or_copy, visible_files
@@ -45,6 +47,16 @@ SPSA_WEIGHTS = {
     # A reader minds a broken word or a repeat more than either score does.
     "unseen": (2.5, 1.0, 2.0),
     "repeat": (5.0, 1.0, 5.0),
+}
+# An autoregressive model's network runs again for each set of weights, so sentences share a set.
+SENTENCES_PER_STEP, FUSION_GROUP = 250, 25
+FUSION_STARTS = {
+    "alpha": 0.15,
+    "beta": 0.5,
+    "word": 0.2,
+    "prior": 0.1,
+    "lexical": 0.3,
+    "copied": 1.5,
 }
 
 Lattice = tuple[Floats, Integers]  # each frame's best logits, and their ids
@@ -87,7 +99,7 @@ def tune_lm_weights(
     untuned = {"decoding": decoding, "lm": LMWeights(alpha=0, beta=0)}
     settings = ModelSettings.read(model).model_copy(update=untuned)
     has_frames = settings.blueprint.architecture.traits.has_frames
-    if features and has_frames:
+    if features:
         return _tune_features(model, settings, valid, {"alpha": alpha, "beta": beta}, device)
     bleu = (_prefix_search_bleu if has_frames else _fusion_bleu)(model, settings, valid, device)
 
@@ -105,32 +117,52 @@ def _tune_features(
 ) -> dict[str, LMWeights | FeatureWeights]:
     """For BLEU and chrF, since BLEU alone prefers to leave out what the model is unsure of."""
     start, scales, least = np.array(list(SPSA_WEIGHTS.values())).T
+    has_frames = settings.blueprint.architecture.traits.has_frames
+    given = given if has_frames else given | {"sharpness": 1.0, "blank": 0.0}
     for i, name in enumerate(SPSA_WEIGHTS):
         if (value := given.get(name)) is not None:
             start[i], scales[i] = value, 0
+        elif not has_frames:  # its log-probabilities are not sharpened, so its terms are smaller
+            start[i], scales[i] = FUSION_STARTS.get(name, start[i]), scales[i] / 2
 
     def named(weights: spsa.Doubles) -> tuple[float, float, FeatureWeights]:
         values = dict(zip(SPSA_WEIGHTS, weights.round(3).tolist(), strict=True))
         return values.pop("alpha"), values.pop("beta"), FeatureWeights(**values)
 
-    strategy = Strategy.load(model, settings.model_copy(update={"features": named(start)[2]}))
-    search, text = strategy.prefix_search, _Validation(model, valid)
-    assert search
-    lattices = text.lattices(strategy, search.candidates, device)
-    rows, metric = list(lattices), BleuPlusChrf(text.references, *text.conventions)
+    settings = settings.model_copy(update={"features": named(start)[2]})
+    strategy, text = Strategy.load(model, settings), _Validation(model, valid)
+    search = strategy.prefix_search or strategy.fusion
+    assert search and search.features
+    features, metric = search.features, BleuPlusChrf(text.references, *text.conventions)
+    rows, size = [i for i, ids in enumerate(text.sources) if ids], 1 if has_frames else FUSION_GROUP
+    groups = [rows[first : first + size] for first in range(0, len(rows), size)]
+    lattices = text.lattices(strategy, CANDIDATES, device) if has_frames else {}
 
-    def statistics(row: int, weights: spsa.Doubles) -> spsa.Doubles:
-        i, (alpha, beta, others) = rows[row], named(weights)
-        assert search.features
-        features = replace(search.features, weights=others)
+    def translate(
+        group: list[int], alpha: float, beta: float, features: Features
+    ) -> list[list[int]]:
         weighted = replace(search, alpha=alpha, beta=beta, features=features)
-        ids = weighted.of_candidates(*lattices[i], text.sources[i])
-        return np.array(metric.statistics(i, text.decode(ids)), float)
+        if isinstance(weighted, PrefixSearch):
+            return [weighted.of_candidates(*lattices[i], text.sources[i]) for i in group]
+        fused = replace(strategy, fusion=weighted)
+        engine, _ = load_engine(model, settings, Backend(device=device), 1, fused)
+        return list(engine.translate([[text.sources[i] for i in group]]))
+
+    def statistics(index: int, weights: spsa.Doubles) -> spsa.Doubles:
+        group, (alpha, beta, others) = groups[index], named(weights)
+        found = translate(group, alpha, beta, replace(features, weights=others))
+        each = [metric.statistics(i, text.decode(ids)) for i, ids in zip(group, found, strict=True)]
+        return np.array(each, float).sum(0)
 
     def score(sums: spsa.Doubles) -> float:
         return metric.score(sums.tolist())
 
-    best = spsa.climb(statistics, score, len(rows), start, scales, least) if rows else start
+    per_step = SENTENCES_PER_STEP // size
+    best = (
+        spsa.climb(statistics, score, len(groups), per_step, start, scales, least)
+        if rows
+        else start
+    )
     alpha, beta, others = named(best)
     return {"lm": LMWeights(alpha=alpha, beta=beta), "features": others}
 

@@ -13,6 +13,7 @@ from ddrs.decode.batching import BATCH_SIZE, SourceBatch, in_sorted_batches
 from ddrs.decode.engines.backend import BACKENDS, Backend, unsupported
 from ddrs.decode.engines.choice import load_engine
 from ddrs.decode.engines.cuda_graphs import Graphed
+from ddrs.decode.strategy import Strategy
 from ddrs.doctor.runner import Figures, Mismatch, Skipped
 from ddrs.errors import UserError
 from ddrs.model.folder import Blueprint, ModelSettings
@@ -60,7 +61,8 @@ def _translated(
 ) -> dict[int, list[int]]:
     settings = ModelSettings.read(model).model_copy(update={"decoding": Decoding(beam=beam)})
     try:
-        engine, _ = load_engine(model, settings, backend, 1, ensemble, choice)
+        strategy = Strategy.load(model, settings, ensemble, choice)
+        engine, _ = load_engine(model, settings, backend, 1, strategy)
     except UserError as error:
         if isinstance(error.__cause__, ModuleNotFoundError):
             raise error.__cause__ from None

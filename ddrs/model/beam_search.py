@@ -96,7 +96,7 @@ def _search(
             logits.masked_fill_(~options.allowed[live, None], -torch.inf)
         log_probs = logits.log_softmax(2, torch.promote_types(logits.dtype, torch.float32))
         if options.fuse:
-            log_probs = options.fuse(log_probs, tokens)
+            log_probs = options.fuse(log_probs, tokens, live)
         if not written:
             log_probs[..., END] = -torch.inf
         if hamming:

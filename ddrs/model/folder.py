@@ -68,16 +68,14 @@ class LMWeights(Settings):
 class FeatureWeights(Settings):
     """The weights of ddrs/decode/features.py, in the order of native/ddrs.h."""
 
-    sharpness: PositiveFloat  # multiplies the logits
+    sharpness: PositiveFloat  # multiplies a CTC model's logits
     blank: float  # a penalty for each blank frame
     word: float  # a bonus for each whole word
     prior: float  # a bonus for each nat of a subword's unigram surprisal
     lexical: float  # a bonus for each nat by which the source makes a subword likelier
     copied: NonNegativeFloat  # a bonus for continuing a word as the source spells it
     unseen: NonNegativeFloat  # a penalty for continuing it as neither the source nor the LM does
-    repeat: (
-        NonNegativeFloat  # a penalty for a rare subword that is written more often than called for
-    )
+    repeat: NonNegativeFloat  # a penalty for writing a rare subword more often than called for
 
 
 class Exported(Settings):

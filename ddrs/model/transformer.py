@@ -44,8 +44,9 @@ class SearchOptions:
     length_penalty: float = 0.0
     allowed: Tensor | None = None  # [B, V], the subwords of each sentence's shortlist
     blank_penalty: float = 0.0
-    # From the [B, beam, V] log-probabilities after [B x beam, L] tokens, to scores with an LM.
-    fuse: Callable[[Tensor, Tensor], Tensor] | None = None
+    # From the [B, beam, V] log-probabilities after [B x beam, L] tokens, to scores with an LM. The
+    # list has the places of these B sentences in the batch.
+    fuse: Callable[[Tensor, Tensor, list[int]], Tensor] | None = None
 
 
 class Transformer(nn.Module):

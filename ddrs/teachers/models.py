@@ -11,7 +11,7 @@ from ddrs.corpus.texts import SOURCE, stored_lines
 from ddrs.decode.batching import BATCH_SIZE, WINDOW_BATCHES, SourceBatch, in_sorted_batches
 from ddrs.decode.engines.backend import AUTO, Backend, Engine
 from ddrs.decode.engines.choice import allowed_backends, load_engine
-from ddrs.decode.strategy import GREEDY
+from ddrs.decode.strategy import GREEDY, Strategy
 from ddrs.decode.translator import Translator, load_fitting_subwords, text_layer
 from ddrs.errors import UserError
 from ddrs.files import read_json
@@ -75,7 +75,8 @@ class ModelSystem(System):
             for member in (self.folder, *self.ensemble):
                 self._check_member(member)
         threads = conditions.threads
-        return load_engine(self.folder, self.settings, wanted, threads, self.ensemble, self.choice)
+        strategy = Strategy.load(self.folder, self.settings, self.ensemble, self.choice)
+        return load_engine(self.folder, self.settings, wanted, threads, strategy)
 
     def clear_caches(self) -> None:
         self._subwords = load_fitting_subwords(self.folder, self.settings)

@@ -2,6 +2,7 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -15,11 +16,12 @@ from ddrs.decode.engines.choice import load_engine
 from ddrs.decode.engines.int8_weights import float_weights, int8_weights, write_int8_weights
 from ddrs.decode.engines.torch_engine import TorchEngine
 from ddrs.decode.export import export_model
+from ddrs.decode.features import Features
 from ddrs.decode.fusion import ShallowFusion
 from ddrs.decode.native import binding
 from ddrs.decode.shortlist import Shortlist
 from ddrs.decode.strategy import Strategy
-from ddrs.model.folder import Exported, ModelSettings
+from ddrs.model.folder import Exported, FeatureWeights, ModelSettings
 from ddrs.model.transformer import Batch
 from ddrs.model.weights import build_model, save_model
 from ddrs.text.symbols import UNKNOWN
@@ -69,7 +71,7 @@ class Case:
         weights = int8_weights(self.folder, self.settings)
         return binding.Model(self.settings.blueprint, weights, strategy, path or binding.paths()[0])
 
-    def plainly(self, strategy):
+    def plainly(self, strategy, sources=SOURCES):
         """torch's translations, with the weights and activations rounded as the engine's are."""
         model = build_model(self.settings.blueprint).eval()
         weights = float_weights(self.folder, self.exported)
@@ -79,7 +81,7 @@ class Case:
             if isinstance(module, torch.nn.Linear):
                 module.register_forward_pre_hook(lambda _, inputs: rounded(*inputs))
         model.decoder.register_forward_hook(lambda _, __, states: rounded(states))
-        return list(TorchEngine(model, strategy).translate([SOURCES]))
+        return list(TorchEngine(model, strategy).translate([sources]))
 
 
 def scored(model, sources=SOURCES, threads=1):
@@ -116,6 +118,31 @@ def test_it_fuses_an_lm_as_torch_does(tmp_path, beam, alpha, beta):
     found = case.native(fused).translate(SOURCES)
     assert differences(found, case.plainly(fused)) <= 3
     assert differences(found, case.native(alone).translate(SOURCES)) > 12
+
+
+@pytest.mark.parametrize("beam", [1, 4])
+@pytest.mark.parametrize("name", ["word", "prior", "lexical", "copied", "unseen", "repeat"])
+def test_it_scores_each_feature_as_torch_does(tmp_path, beam, name):
+    (tmp_path / "lm").mkdir()
+    lm = plain.estimated_lm(tmp_path / "lm", plain.zipf_sentences(300, V), V, 3)
+    rng, case = np.random.default_rng(0), Case(tmp_path, max_output=5)
+    arrays = rng.choice([4, 4, 5], V).astype("u1"), rng.uniform(3, 13, V).astype("f4")
+    arrays += SHORTLIST.translations, rng.uniform(0, 0.5, (V, 2)).astype("f4")
+
+    def strategy(weight):
+        zeros = dict.fromkeys(FeatureWeights.model_fields, 0.0) | {"sharpness": 1.0}
+        features = Features(FeatureWeights(**zeros | {name: weight}), *arrays)
+        return Strategy(Decoding(beam=beam), SHORTLIST, fusion=ShallowFusion(lm, 0.1, 3, features))
+
+    sources = SOURCES
+    if name == "copied":  # the model's likeliest first subwords each get a successor to copy
+        pairs = [
+            (ids[0], 10 + ids[0] % 20) for ids in case.native(strategy(0.0)).translate(SOURCES)
+        ]
+        sources = [[*ids[:20], *chain(*set(pairs))] for ids in SOURCES]
+    found = case.native(strategy(9.0)).translate(sources)
+    assert differences(found, case.plainly(strategy(9.0), sources)) <= 3
+    assert differences(found, case.native(strategy(0.0)).translate(sources)) > 4
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -166,10 +193,15 @@ def test_too_wide_a_beam_is_refused(tmp_path):
         Case(tmp_path).native(Strategy(Decoding(beam=2000)))
 
 
-def test_a_variant_gets_a_tuned_lm_which_an_export_keeps_and_ctranslate2_refuses(lab, trained):
+@pytest.mark.parametrize("features", [False, True])
+def test_a_variant_gets_a_tuned_lm_which_an_export_keeps_and_ctranslate2_refuses(
+    lab, trained, monkeypatch, features
+):
+    monkeypatch.setattr("ddrs.decode.spsa.STEPS", 4)
     shape = ModelSettings.read(trained["teacher-1"]).blueprint.architecture
     student = {"model": shape.model_dump(), "training": {"learning_rate": 1e-9}, "loss": "sum"}
-    student |= {"decoding": {"beam": 2, "length_penalty": 1}, "lm": {}, "shortlist": {}}
+    student |= {"decoding": {"beam": 2, "length_penalty": 1}, "shortlist": {}}
+    student |= {"lm": {"features": features}}
     plan = lab.plan(
         init_from=str(trained["teacher-1"]),
         data={"train": {"synthetic": 300}, "valid": {"synthetic": 20}},
@@ -180,7 +212,8 @@ def test_a_variant_gets_a_tuned_lm_which_an_export_keeps_and_ctranslate2_refuses
     assert lab.step(plan.models["ddrs"].model).read().lm.length_penalty == 1
     folder, lines = lab.model(plan, "ddrs"), [x for x, _ in grammar.generate("valid", 20)]
     assert export_model(folder, lab.path / "service", "auto").engine == "native"
-    assert Strategy.load(lab.path / "service", ModelSettings.read(lab.path / "service")).fusion
+    fusion = Strategy.load(lab.path / "service", ModelSettings.read(lab.path / "service")).fusion
+    assert bool(fusion.features) == features
     found = Translator.load(lab.path / "service").translate(lines)
     assert differences(found, Translator.load(folder, engine="torch").translate(lines)) <= 2
     with pytest.raises(UserError, match="cannot run as ctranslate2"):

@@ -59,6 +59,7 @@ def test_spsa_finds_the_best_weights_within_their_bounds():
         lambda i, x: -np.square((x - optima[i]) / [1, 15, 1, 1]),
         sum,
         300,
+        250,
         np.ones(4),
         scales,
         least,

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cues.h"
 #include "decoder.h"
-#include "lm.h"
 
 static uint64_t seed, state;
 static Shape shape;
@@ -206,9 +206,17 @@ static double lm_term(const Search *search, LmReader *lm, const History *history
     return search->alpha * M_LN10 * log_prob(lm, context, word);
 }
 
+static float with_features(float score, const Cues *cues, const LmReader *lm, Plain x) {
+    int written = 0, known = x.history.known;
+    for (int i = 1; i < known; i++) written += x.history.words[i] == x.word;
+    score += own_score(cues, x.word);
+    return score + (join_score(cues, lm, x.history.words[known - 1], x.word) -
+                    repeat_penalty(cues, x.word, written));
+}
+
 // Adds each of a hypothesis's likeliest words to a list in falling order.
-static int plain_extensions(const Model *model, Decoder *decoder, LmReader *lm, Plain parent,
-                            Plain *list, int size) {
+static int plain_extensions(const Model *model, Decoder *decoder, LmReader *lm, const Cues *cues,
+                            Plain parent, Plain *list, int size) {
     const Search *search = &model->search;
     const Source *source = parent.history.source;
     float *logits = step(decoder, NULL, (History *[]){&parent.history}, 1).at, log_total;
@@ -222,6 +230,7 @@ static int plain_extensions(const Model *model, Decoder *decoder, LmReader *lm, 
         if (new.word == END && new.history.known == 1) continue;
         new.score = parent.score + (x->logit - log_total);
         if (new.word != END) new.score += search->beta;
+        if (new.word != END && cues->support) new.score = with_features(new.score, cues, lm, new);
         new.score += lm_term(search, lm, &new.history, new.word);
         int i = size++;
         for (; i && list[i - 1].score < new.score; i--) list[i] = list[i - 1];
@@ -237,6 +246,8 @@ static void check_beam_search(const Model *model, const Batch *b) {
     Buffers *buffers = new_buffers(model, 1, &arena);
     Decoder *decoder = new_decoder(model, 1, buffers, &arena);
     LmReader lm = new_reader(model->search.lm, &arena);
+    Cues cues = new_cues(&model->search.features, &arena);
+    if (cues.support) read_source(&cues, b->source, *b->source_lengths);
     Source source = new_source(model, &arena);
     Group group = {1, b->source, b->source_lengths, tokens_in(&shape, *b->source_lengths)};
     start_source(decoder, encode(model, &group, buffers, NULL), b->source, true, &source);
@@ -246,7 +257,7 @@ static void check_beam_search(const Model *model, const Batch *b) {
     for (int written = 1, alive = 1, ended = 0; alive && ended < beam; written++) {
         int size = 0;
         for (int i = 0; i < alive; i++)
-            size = plain_extensions(model, decoder, &lm, live[i], list, size);
+            size = plain_extensions(model, decoder, &lm, &cues, live[i], list, size);
         for (int i = alive = 0; i < size; i++) {
             Plain x = list[i];
             if (x.word == END || written == limit) {

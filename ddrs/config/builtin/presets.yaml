@@ -87,7 +87,7 @@ medium:
         model: {width: 160, heads: 5, feedforward: 320, encoder_layers: 4}
         training: {tokens_per_update: 1500, learning_rate: 4e-3, warmup: 400, dropout: 0, checkpoints: 4}
         shortlist: {frequent: 300, per_token: 20}
-    at-lean: {student: {model: {encoder_layers: 3}}}
+    at-lean: {student: {model: {encoder_layers: 2, decoder_layers: 2}}}
 
 # For trying a config out: a few minutes on two cores.
 tiny: &tiny

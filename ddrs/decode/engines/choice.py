@@ -1,11 +1,9 @@
 """Load a model into the fastest engine that works, among those that the caller allows."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ddrs.config.models import Choice
 from ddrs.decode.engines.backend import AUTO, Backend, Engine, backends_for
 from ddrs.decode.strategy import Strategy
 from ddrs.errors import UserError, install_hint
@@ -29,11 +27,11 @@ def load_engine(
     settings: ModelSettings,
     wanted: Backend,
     threads: int | None,
-    ensemble: Sequence[Path] = (),
-    choice: Choice | None = None,
+    strategy: Strategy | None = None,
 ) -> tuple[Engine, Backend]:
-    """`wanted` may have `auto` for any of its parts. An ensemble or a choice needs torch."""
-    assert wanted.engine == "torch" or not (ensemble or choice)
+    """`wanted` may have `auto` for any of its parts. A `strategy` replaces the folder's own."""
+    strategy = strategy or Strategy.load(folder, settings)
+    assert wanted.engine == "torch" or not (strategy.ensemble or strategy.choice)
     backends = allowed_backends(folder, settings, wanted)
     if any(backend.device == "cuda" for backend in backends) and not gpu_name():
         backends = [backend for backend in backends if backend.device == "cpu"]
@@ -41,7 +39,6 @@ def load_engine(
             raise UserError(f"{folder} needs a CUDA device to run as asked, and there is none")
     if any(backend.engine in STAND_INS for backend in backends) and _native_lacks_vectors():
         backends.sort(key=lambda one: one.device == "cpu" and one.engine not in STAND_INS)
-    strategy = replace(Strategy.load(folder, settings), ensemble=tuple(ensemble), choice=choice)
     failures, missing = [], None
     for backend in backends:
         try:

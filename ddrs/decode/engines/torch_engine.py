@@ -98,7 +98,6 @@ class TorchEngine:
         if shortlist := strategy.shortlist:
             allowed = torch.from_numpy(np.stack([shortlist.mask(ids) for ids in batch])).to(device)
         beam, length_penalty = strategy.decoding.beam, strategy.decoding.length_penalty
-        options = SearchOptions(
-            beam, length_penalty, allowed, strategy.blank_penalty, strategy.fusion
-        )
+        fuse = strategy.fusion.of(batch) if strategy.fusion else None
+        options = SearchOptions(beam, length_penalty, allowed, strategy.blank_penalty, fuse)
         return *padded(batch, device), options

@@ -19,6 +19,12 @@ const char *check_features(const Features *f) {
     return NULL;
 }
 
+Cues new_cues(const Features *f, Arena *arena) {
+    if (!f->shapes) return (Cues){0};
+    return (Cues){*f, allocate(arena, f->vocabulary, sizeof(double)),
+                  allocate(arena, f->vocabulary, sizeof(int32_t))};
+}
+
 static const int32_t *links_of(const Features *f, int32_t word) {
     return f->links + (size_t)word * f->per_token;
 }

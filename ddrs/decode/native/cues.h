@@ -1,4 +1,4 @@
-// The prefix search's features for one sentence at a time, as in ddrs/decode/feature_loops.py.
+// The searches' features for one sentence at a time, as in ddrs/decode/feature_loops.py.
 #pragma once
 
 #include "lm.h"
@@ -12,6 +12,7 @@ typedef struct {
 } Cues;
 
 const char *check_features(const Features *features);
+Cues new_cues(const Features *features, Arena *arena);
 
 void read_source(Cues *cues, const int32_t *source, int length);
 void forget_source(Cues *cues);

@@ -6,7 +6,7 @@
 //   steps.c      its steps, in parts for the threads of team.c
 //   kernels/     their arithmetic, which kernels.c compiles once for each instruction set
 //   search.c     CTC's greedy search and prefix search, with lm.c and cues.c
-//   writer.c     the autoregressive beam search, with lm.c
+//   writer.c     the autoregressive beam search, with the same two
 //   decoder.c    its steps through the decoder, and the key-value cache
 //
 // A function that can fail returns a message, which lasts until the thread's next call, or NULL.
@@ -57,7 +57,7 @@ typedef struct {
     double share, alpha, beta;
     Lm lm;
     float length_penalty;  // of an autoregressive model
-    Features features;     // of a CTC model
+    Features features;
 } Search;
 
 typedef struct {

@@ -69,9 +69,7 @@ Beam *new_beam(const Search *search, int frames, Arena *arena) {
     beam->history = allocate(arena, nodes, sizeof(Node));
     beam->contexts = allocate(arena, nodes * search->lm.order, sizeof(Suffix));
     beam->lm = new_reader(search->lm, arena);
-    beam->cues = (Cues){search->features};
-    beam->cues.support = allocate(arena, search->features.vocabulary, sizeof(double));
-    beam->cues.times = allocate(arena, search->features.vocabulary, sizeof(int32_t));
+    beam->cues = new_cues(&search->features, arena);
     return beam;
 }
 

@@ -5,8 +5,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "cues.h"
 #include "decoder.h"
-#include "lm.h"
 
 enum { WIDEST_BEAM = 1 << 10 };
 
@@ -25,6 +25,7 @@ typedef struct {
 
 typedef struct {
     Source source;
+    Cues cues;
     Hypothesis *pool, **live;  // `beam` of each; the live ones are in falling order
     int alive, ended, limit;
     float best;  // the final score of the output so far
@@ -40,7 +41,8 @@ struct Writer {
     int room, beam;
     History **rows;
     LmReader lm;
-    bool fused;             // whether the LM or beta counts
+    bool fused;             // whether the LM, beta or features count
+    float bonus;            // the most that these can add for a word
     int count;              // how many of a hypothesis's likeliest words are looked at
     Candidate *candidates;  // [count]
     Extension *best;        // up to the beam-th that is not an END, in falling order
@@ -73,13 +75,14 @@ Writer *new_writer(const Model *model, Buffers *buffers, Arena *arena) {
     w->decoder = new_decoder(model, room * beam, buffers, arena);
     w->rows = allocate(arena, room * beam, sizeof *w->rows);
     w->lm = new_reader(search->lm, arena);
-    w->fused = search->alpha || search->beta;
+    w->fused = search->alpha || search->beta || search->features.shapes;
+    w->bonus = search->features.shapes ? INFINITY : MAX(0, search->beta);
     w->count = w->fused ? MAX(search->candidates, 2 * beam) : beam + 1;
     w->candidates = allocate(arena, w->count, sizeof(Candidate));
     w->best = allocate(arena, 2 * beam + 1, sizeof(Extension));
     for (int i = 0; i < room; i++)
-        sentences[i] = (Sentence){new_source(model, arena), pool + i * beam,
-                                  allocate(arena, beam, sizeof(Hypothesis *))};
+        sentences[i] = (Sentence){new_source(model, arena), new_cues(&search->features, arena),
+                                  pool + i * beam, allocate(arena, beam, sizeof(Hypothesis *))};
     for (int i = 0; i < room * beam; i++) {
         pool[i] = (Hypothesis){new_history(model, arena),
                                allocate(arena, search->lm.order, sizeof(Suffix))};
@@ -103,13 +106,22 @@ static void offer(Writer *w, Extension new) {
         w->going -= w->best[--w->found].word != END;
 }
 
+// The features' terms that can only lower a score, or are rarely due.
+static double history_score(const Writer *w, const Cues *cues, const History *history, int32_t word) {
+    int written = 0;
+    for (int i = 1; i < history->known; i++) written += history->words[i] == word;
+    return join_score(cues, &w->lm, history->words[history->known - 1], word) -
+           repeat_penalty(cues, word, written);
+}
+
 // The LM can only lower a score, so it is asked only where that matters.
-static void offer_words(Writer *w, const Source *source, Hypothesis *parent, float *logits) {
+static void offer_words(Writer *w, const Sentence *s, Hypothesis *parent, float *logits) {
     const Search *search = &w->model->search;
+    const Source *source = &s->source;
     logits[BLANK] = logits[BEGIN] = -INFINITY;
     if (!w->model->shape.writes_unknown) logits[UNKNOWN] = -INFINITY;
     bool first = parent->history.known == 1, greedy = w->beam == 1 && !w->fused;
-    float log_total = 0, bonus = MAX(0, search->beta);
+    float log_total = 0, bonus = w->bonus;
     int count = w->model->kernels->best_words(
         logits, source->logits, greedy && !first ? 1 : w->count, least(w) - parent->score - bonus,
         greedy ? NULL : &log_total, w->candidates);
@@ -123,6 +135,11 @@ static void offer_words(Writer *w, const Source *source, Hypothesis *parent, flo
         if (score + bonus <= least(w)) break;
         if (first && x->id == END) continue;
         if (x->id != END) score += search->beta;
+        if (x->id != END && search->features.shapes) {
+            score += own_score(&s->cues, x->id);
+            if (score + most_join_score(&s->cues, x->id) < least(w)) continue;
+            score += history_score(w, &s->cues, &parent->history, x->id);
+        }
         if (search->alpha)
             score += search->alpha * M_LN10 * log_prob(&w->lm, parent->context, x->id);
         offer(w, (Extension){score, x->id, parent});
@@ -141,7 +158,7 @@ static void end_with(const Writer *w, Sentence *s, const Extension *last) {
 // Whether the rest of the search could not change the output, whatever words it found.
 static bool is_settled(const Writer *w, const Sentence *s, float score, int written) {
     const Search *search = &w->model->search;
-    float ceiling = score + MAX(0, search->beta) * (s->limit - written);
+    float ceiling = score + w->bonus * (s->limit - written);
     return s->ended && ceiling < 0 && ceiling / powf(s->limit, search->length_penalty) < s->best;
 }
 
@@ -175,7 +192,7 @@ static void search_step(Writer *w, Sentence *s, States logits) {
     int written = s->live[0]->history.known;
     w->found = w->going = 0;
     for (int i = 0; i < s->alive; i++)
-        offer_words(w, &s->source, s->live[i], from_row(logits, i).at);
+        offer_words(w, s, s->live[i], from_row(logits, i).at);
     for (int i = 0; i < MIN(w->found, w->beam) && s->ended < w->beam; i++)
         if (w->best[i].word == END || written == s->limit) end_with(w, s, w->best + i);
     s->alive = 0;
@@ -225,6 +242,7 @@ static void start_next(Writer *w, Team *team, Queue *q, bool scoring, Sentence *
     int length = q->batch->source_lengths[q->index], tokens = tokens_in(shape, length);
     start_source(w->decoder, columns_of(q->encoded, (Range){0, tokens}), q->source, !scoring,
                  &s->source);
+    if (s->cues.support) read_source(&s->cues, q->source, length);
     s->limit = output_room(shape, length), s->output = q->output;
     s->length = q->batch->output_lengths + q->index;
     s->log_prob = scoring ? q->batch->log_probs + q->index : NULL;
@@ -245,9 +263,11 @@ static void run_batch(Writer *w, Team *team, const Batch *batch, bool scoring) {
         }
         if (!rows) return;
         States logits = step(w->decoder, team, w->rows, rows);
-        for (Sentence *s = w->sentences; s < end; s++, logits = from_row(logits, rows))
+        for (Sentence *s = w->sentences; s < end; s++, logits = from_row(logits, rows)) {
             if ((rows = s->alive) && scoring) scoring_step(w, s, logits.at);
             else if (rows) search_step(w, s, logits);
+            if (rows && !s->alive) forget_source(&s->cues);
+        }
     }
 }
 

@@ -313,7 +313,7 @@ class VariantPlanner:
             penalty = 0
         if not (student.shortlist or student.lm or penalty):
             return model
-        features = bool(student.lm and student.lm.features and student.model.traits.has_frames)
+        features = bool(student.lm and student.lm.features)
         if size := student.shortlist:
             start = self._start_with(SHORTLIST_FILE, "shortlist")
             shortlist = self._add(

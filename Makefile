@@ -5,15 +5,19 @@ CONDA ?= $(if $(shell command -v micromamba),micromamba,conda)
 FAIRSEQ ?= .fairseq
 COMET ?= .comet
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n auto --dist loadfile --no-loadscope-reorder
 ADD_CUBLAS = PATH="$(abspath $(BIN)):$$PATH" sh envs/ddrs.post-deploy.sh
 
-.PHONY: run test test-slurm test-wheel test-install test-fairseq test-comet test-kills lint install cublas
+.PHONY: run test test-slow test-slurm test-wheel test-install test-fairseq test-comet test-kills lint install cublas
 
 run: $(RECIPE:%=recipes/%.yaml) install
 	$(BIN)/snakemake $(if $(RECIPE),--configfile recipes/$(RECIPE).yaml) --cores all $(FLAGS)
 
 test: install
-	$(BIN)/pytest -n auto --dist loadfile --no-loadscope-reorder $(FLAGS)
+	$(PYTEST) -m "not (slow or slurm or fairseq or comet)" $(FLAGS)
+
+test-slow: install
+	$(PYTEST) -m slow $(FLAGS)
 
 # As root, with Debian's slurm-wlm, munge and iproute2.
 test-slurm: install

@@ -29,7 +29,6 @@ data:
   normalise_punctuation: true   # Europarl's French has two kinds of apostrophe
   subwords: {elisions: true}
   clean: {max_pairs: 330000, max_length: 120, max_ratio: 3}
-  expected_sentences: {parallel: 330000}
 
 references: [human]
 
@@ -38,11 +37,11 @@ variants:
   lean-greedy: {extends: ddrs-lean, student: {decoding: {beam: 1}, lm: null, blank_penalty: auto}}
   lean-small: {extends: ddrs-lean, student: {model: {encoder_layers: 3}}}
   at-greedy: {extends: at-lean, student: {decoding: {beam: 1}}}
-  at-small: {extends: at-lean, student: {model: {encoder_layers: 2}}}
+  at-small: {extends: at-lean, student: {model: {decoder_layers: 1}}}
   at-small-greedy: {extends: at-small, student: {decoding: {beam: 1}}}
   # The paper's rows, at a size that two cores allow. All have the same layers and faster training.
   ddrs: &paper
-    data: {subwords: {size: 8000}, clean: {max_pairs: 80000}, expected_sentences: {parallel: 80000}}
+    data: {subwords: {size: 8000}, clean: {max_pairs: 80000}}
     references: {teachers: 3}
     teacher:
       model: &small {size: small, decoder_layers: 1, local_mixing: 5}

@@ -137,7 +137,13 @@ wmt14-en-fr:
         ctc: {compound_split_bleu: 38.40}
         ddrs: {compound_split_bleu: 39.91}
         ddrs-beam-lm: {compound_split_bleu: 40.59}
+    table-2: *en-fr
     main: *en-fr
+
+# The same test set, and a three-hundredth of the training data.
+europarl:
+  paper: Shao et al. (2022), who trained Transformer-base on all of WMT14
+  tables: {table-2: *en-fr}
 
 iwslt14-de-en:
   paper: *ddrs

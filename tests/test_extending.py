@@ -104,6 +104,7 @@ def test_the_check_finds_a_broken_plugin(tmp_path, old, new, message):
         check(lab.plan(**yaml.safe_load(IDEA_CONFIG)).path(lab.results), gpus=0)
 
 
+@pytest.mark.slow
 def test_a_broken_plugin_stops_a_run_before_any_teacher_even_after_an_earlier_check(tmp_path):
     (tmp_path / "idea.py").write_text(IDEA.replace("layer(x)", "layer(y)"))
     (lab := Lab(tmp_path)).config(**yaml.safe_load(IDEA_CONFIG))

@@ -59,7 +59,11 @@ class Sizes:
             case ComposeStep():
                 return self.total(part.corpus for part in step.parts)
             case PrepareStep():
-                return self.total(step.texts)
+                size, most = self.total(step.texts), step.clean.max_pairs
+                if most and (not size or size.sentences > most):
+                    length = size.tokens / size.sentences if size else WMT_LENGTH
+                    return Size(most, round(most * length))
+                return size
             case TextStep() | LinesStep() if folder.output.exists():
                 return Size.of_lines(self._stored(name))
             case TextStep() | LinesStep():

@@ -34,6 +34,7 @@ print(json.dumps(ddrs.Translator.load(sys.argv[1]).translate(sys.argv[2:])))
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "engine", "unneeded"),
     [

@@ -34,6 +34,7 @@ def wrong_onnx(monkeypatch):
     monkeypatch.setattr(OnnxEngine, "translate", lambda *x: (ids[1:] for ids in right(*x)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_it_passes_without_snakemake_and_ctranslate2_and_says_what_it_skips(tmp_path, device):
     done = python("-c", WITHOUT, "doctor", "--device", device, "--json", tmp_path / "out.json")

@@ -10,6 +10,8 @@ import pytest
 from ddrs.decode.native import binding
 from ddrs.decode.native.build import SOURCES, compile_sources
 
+pytestmark = pytest.mark.slow
+
 ARM_COMPILER, ARM_EMULATOR = "aarch64-linux-gnu-gcc", "qemu-aarch64"
 # Optimising the unrolled kernels with their checks would take a minute.
 SANITIZERS = "-O0", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover"

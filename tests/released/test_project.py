@@ -33,6 +33,7 @@ def project(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_its_workflow_makes_the_same_table_and_no_model_again(project):
     table = project / "results/fixture/tables/small.csv"
     before = table.read_text()

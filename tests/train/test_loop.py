@@ -84,6 +84,7 @@ def test_a_sampled_gradient_leaves_subwords_out_whatever_the_micro_batches(lab, 
     assert 0.1 < trainer.model.output_weight.grad.any(1).float().mean() < 0.9
 
 
+@pytest.mark.slow
 def test_a_killed_process_resumes_to_the_same_weights(twins):
     settings = {"updates": 200, "checkpoints": 8, "dropout": 0.1}
     unbroken, broken = (ready(lab, "teacher-1", **settings) for lab in twins)

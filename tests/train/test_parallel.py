@@ -13,6 +13,8 @@ from ddrs.train.history import read_history
 from tests.experiments import fake_command, started, until
 from tests.train.runs import history, ready, ready_faster, weights
 
+pytestmark = pytest.mark.slow
+
 # Each task of a step, as srun would start it on a node of its own.
 SRUN = """
 while [ "${1#--}" != "$1" ]; do shift; done

@@ -74,6 +74,7 @@ def test_a_resumed_run_has_the_same_weights(twins, monkeypatch, training):
     assert "resuming after 3" in broken.log.read_text() and weights(broken) == weights(unbroken)
 
 
+@pytest.mark.slow
 def test_two_ranks_give_one_ranks_weights(twins, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     one, two = (student(lab, **OWN) for lab in twins)

@@ -66,6 +66,7 @@ def test_more_gpus_than_there_are(two_gpus):
         pass
 
 
+@pytest.mark.slow
 @without_cuda
 @pytest.mark.parametrize("kind", ["teacher", "translate", "score"])
 def test_a_job_that_cannot_use_its_gpu_fails(lab, monkeypatch, kind):

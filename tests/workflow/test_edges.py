@@ -7,6 +7,8 @@ import pytest
 
 from ddrs import Translator
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("part", "sources", "targets", "message"),

@@ -108,6 +108,7 @@ def test_status_gives_the_whole_runs_time_from_the_rates_of_the_check(lab, measu
     )
 
 
+@pytest.mark.slow
 def test_a_dry_run_and_look_measure_this_machine(lab):
     lab.config(**CONFIG)
     for target in ("--dry-run", "look"):

@@ -10,6 +10,8 @@ import pytest
 from ddrs.workflow.results import StepFolder
 from tests.experiments import ROOT, holder, started, until
 
+pytestmark = pytest.mark.slow
+
 TEACHER = "results/micro/models/teacher-1"
 LONG = {"training": {"updates": 600, "checkpoints": 30}}
 

@@ -13,6 +13,8 @@ from ddrs.model.folder import ModelSettings
 from ddrs.workflow.status import describe
 from tests.experiments import ROOT, Lab
 
+pytestmark = pytest.mark.slow
+
 DATA = {"train": {"source": "train.en", "target": "train.de"}}
 COPIES = {"model", "table", "page", "describe", "all"}  # rules that only gather what is there
 AS_A_CLUSTER_JOB = "--mode=remote", "--no-hooks", "--allowed-rules=diverge"

@@ -23,7 +23,7 @@ def _subtags(code: str) -> tuple[str, ...]:
 
 
 def standard_code(code: str) -> str:
-    """With two letters for the language where it has such a code: fra is fr, and spa_MX es_MX."""
+    """The code, with two letters for the language if it has such: fra is fr, and spa_MX es_MX."""
     if len(re.split("[-_]", code)[0]) != 3:
         return code
     return _subtags(code)[0] + code[3:]
@@ -117,7 +117,7 @@ def named_for(name: str, language: str, other: str) -> bool:
 
 
 def mentions(label: str, languages: tuple[str, ...]) -> list[str]:
-    """Those of the languages that a word of a label names, be it inflected, as `Deutscher` is."""
+    """The languages that a word of a label names, even if inflected, as `Deutscher` is."""
     words = re.findall(r"[^\W\d_]+", label)
     stems = [x[:end] for x in words for end in (None, -1, -2) if len(x[:end]) > 3]
     codes = [code_of(x, languages) for x in stems + (words if "_" in label else [])]

@@ -14,7 +14,7 @@ def job_id() -> str | None:
 
 
 def seconds_left() -> int | None:
-    """Until this job's time limit."""
+    """The seconds until this job's time limit."""
     if not (job := job_id()):
         return None
     left = re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)\s*", _squeue("%L", f"--jobs={job}"))

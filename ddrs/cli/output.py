@@ -25,7 +25,7 @@ def write_lines(lines: Iterable[str], write: Write | None = None) -> None:
 
 
 def _write_out(content: bytes) -> None:
-    """If the reader has gone, as `head` does, the command ends in silence."""
+    """Write to standard output. If its reader has gone, as `head` does, end in silence."""
     if sys.stdout is None:
         raise UserError("standard output is closed: send it to a file or a pipe")
     try:

@@ -98,7 +98,7 @@ class OldStudent:
 
     @property
     def stages(self) -> list[TrainStep]:
-        """Its training, and then any fine-tuning."""
+        """The model's training step, and then any fine-tuning step."""
         last = self._step(self.plan.training_of(self.variant), TrainStep)
         assert last
         first = self._step(last.start, TrainStep) if last.role == "finetune" else None
@@ -135,7 +135,7 @@ class OldStudent:
         return [step.valid, *step.after] if self.plan.unfinished(self.results, planned) else planned
 
     def settings(self, sources: Sequence[str]) -> dict[str, Any]:
-        """Its own settings, with a schedule that suits the new text's `sources`."""
+        """The model's own settings, with a schedule that suits the new text's `sources`."""
         tokens = sum(map(len, map(load_subwords(self.folder).encode, sources)))
         first, *later = self.stages
         old, spec = first.training, self.plan.models[self.variant]

@@ -118,7 +118,7 @@ class SubwordSettings(Settings):
 
     @property
     def entries(self) -> int:
-        """Roughly the size of the vocabulary."""
+        """The approximate size of the vocabulary."""
         return self.size if self.kind == "sentencepiece" else max(300, self.merges)
 
     @model_validator(mode="after")

@@ -28,7 +28,7 @@ TEACHERS_LAYERS = {"activation", "positions", "shared_embeddings"}
 class Experiment:
     outline: Outline
     document: YamlFile
-    system: Variant  # the top level's
+    config: Variant  # the top level's
     variants: dict[str, Variant]
     tables: dict[str, Table]
     groups: dict[str, list[str]]
@@ -70,13 +70,13 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
     preset = preset_settings(str(head.get("preset", Outline.model_fields["preset"].default)))
     builtin = overlay(_builtin("variants"), preset.pop("variants", {}))
     base = _top_level(document, preset, content)
-    system = _system(document, base, content, ()).scaled()
-    _check_starts(document, system)
+    config = _variant(document, base, content, ()).scaled()
+    _check_starts(document, config)
     outline = document.validate(Outline, head)
     if outline.name in RESERVED_NAMES:
         raise document.error(("name",), f"results/{outline.name} is taken: choose another name")
 
-    teachers = {f"teacher-{i}": x for i, x in enumerate(_teachers(system), 1)}
+    teachers = {f"teacher-{i}": x for i, x in enumerate(_teachers(config), 1)}
     for name in outline.variants.keys() & {"teachers", *teachers}:
         problem = "this name stands for the student's teachers: choose another, or set `teacher`"
         raise document.error(("variants", name), problem)
@@ -90,9 +90,9 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
         layers = [*lineage.built_in.values(), *lineage.own.values()]
         own, place = outline.variants.get(name, {}), ("variants", name)
         try:
-            variant = _system(document, reduce(overlay, [base, *layers]), own, place)
+            variant = _variant(document, reduce(overlay, [base, *layers]), own, place)
             if fitted := _as_teacher(document, variant, content):
-                variant = _system(document, reduce(overlay, [base, fitted, *layers]), own, place)
+                variant = _variant(document, reduce(overlay, [base, fitted, *layers]), own, place)
             variants[name] = variant.scaled(_has_scaled_updates(lineage, teachers))
         except UserError:  # one that nothing asks for need not fit this config
             if name in wanted or name in outline.variants:
@@ -102,7 +102,7 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
     groups = {
         name: [x for x in group if x in tables] for name, group in catalogue["groups"].items()
     }
-    return Experiment(outline, document, system, variants, tables, groups, lineages)
+    return Experiment(outline, document, config, variants, tables, groups, lineages)
 
 
 def preset_settings(name: str) -> dict[str, Any]:
@@ -149,31 +149,33 @@ def _top_level(
     return overlay(preset | inherited | {"teacher": teacher}, rest)
 
 
-def _check_starts(document: YamlFile, system: Variant) -> None:
+def _check_starts(document: YamlFile, config: Variant) -> None:
     """Refuse an `init_from` that no model would use, or whose folders differ in subwords."""
-    place, shapes = ("init_from",), (system.teacher.model, system.student.model)
-    for folder in system.init_from:
+    place, shapes = ("init_from",), (config.teacher.model, config.student.model)
+    for folder in config.init_from:
         if stored_architecture(document, folder, place) not in shapes:
             problem = f"{folder} has another shape than the teacher and the student: drop `model`"
             raise document.error(place, problem)
-    files = [document.path_to(folder) / "subwords.json" for folder in system.init_from]
+    files = [document.path_to(folder) / "subwords.json" for folder in config.init_from]
     if len({file.read_bytes() for file in files}) > 1:
         raise document.error(place, "these models have different subwords: give one of them")
 
 
-def _as_teacher(document: YamlFile, system: Variant, content: dict[str, Any]) -> dict[str, Any]:
+def _as_teacher(document: YamlFile, config: Variant, content: dict[str, Any]) -> dict[str, Any]:
     """Settings that fit a student to its teacher's weights, unless `init_from` has its own."""
-    shapes = (stored_architecture(document, x, ("init_from",)) for x in system.init_from)
-    if not system.student.from_teacher or system.student.model in shapes:
+    shapes = (stored_architecture(document, x, ("init_from",)) for x in config.init_from)
+    if not config.student.from_teacher or config.student.model in shapes:
         return {}
     chosen = (content.get("student") or {}).get("model") or {}
-    layers = system.teacher.model.model_dump(include=TEACHERS_LAYERS - chosen.keys())
+    layers = config.teacher.model.model_dump(include=TEACHERS_LAYERS - chosen.keys())
     return {"student": {"model": layers}}
 
 
-def _teachers(system: Variant) -> list[dict[str, Any]]:
+def _teachers(config: Variant) -> list[dict[str, Any]]:
     """A variant for each model or command that the references come from."""
-    found = [one.teacher_variant(seed) for one in system.translations for seed in one.seeds or [0]]
+    found = [
+        one.teacher_variant(seed) for one in config.reference_sets for seed in one.seeds or [0]
+    ]
     return [one for i, one in enumerate(found) if one and one not in found[:i]]
 
 
@@ -185,16 +187,16 @@ def _has_scaled_updates(lineage: Lineage, teachers: Mapping[str, Any]) -> bool:
     return all(FACTOR.fullmatch(str(x.get("updates", "x1"))) for x in own)
 
 
-def _system(document: YamlFile, merged: Any, own: Mapping[str, Any], place: Place) -> Variant:
+def _variant(document: YamlFile, merged: Any, own: Mapping[str, Any], place: Place) -> Variant:
     if not isinstance(own.get("finetune", {}), dict):
         problem = "expected settings; for no fine-tuning, write `finetune: {objective: none}`"
         raise document.error((*place, "finetune"), problem)
     for key in own.keys() & (Outline.model_fields if place else VARIANTS_KEYS):
         problem = f"{'only the top level' if place else 'only a variant'} can set this"
         raise document.error((*place, key), problem)
-    system = document.validate(Variant, merged, place)
-    kind = system.data.subwords.kind
+    config = document.validate(Variant, merged, place)
+    kind = config.data.subwords.kind
     idle = (*place, "data", "subwords", "merges" if kind == "sentencepiece" else "size")
     if document.has(idle):
         raise document.error(idle, f"{kind} does not use this: drop it, or set `kind`")
-    return system
+    return config

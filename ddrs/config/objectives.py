@@ -9,7 +9,7 @@ from ddrs.config.models import Architecture, Estimator, Reward, RewardReference,
 
 
 class CrossEntropy(Settings):
-    """For a model without frames. `loss` says how a sentence's references are combined."""
+    """The objective of a model without frames. `loss` combines a sentence's references."""
 
     kind: Literal["cross_entropy"]
     label_smoothing: float

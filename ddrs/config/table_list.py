@@ -9,7 +9,7 @@ Catalogue = dict[str, Any]  # builtin/tables.yaml
 
 
 def listed_tables(document: YamlFile, listed: Any, catalogue: Catalogue) -> dict[Place, Table]:
-    """By their places in the config. An entry with a built-in table's name lies over that table."""
+    """The tables, by their places in the config. One with a built-in table's name overrides it."""
     builtin, groups = catalogue["tables"], catalogue["groups"]
     if listed is None:
         listed = catalogue["default_tables"]

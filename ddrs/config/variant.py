@@ -89,7 +89,7 @@ class References(Settings):
 
 
 @dataclass(frozen=True)
-class Translation:
+class ReferenceSet:
     """One system's references for every sentence."""
 
     source: References
@@ -122,7 +122,7 @@ class Filter(Teacher):
 
 
 class BackTranslation(Teacher):
-    """Its models have the teacher's settings, unless given."""
+    """Back-translation of monolingual targets. Its models default to the teacher's settings."""
 
     ensemble: NonNegativeInt = 4
     tag: bool = True
@@ -191,7 +191,7 @@ class Variant(Settings):
         return self
 
     def scaled(self, keep_teacher_updates: bool = False) -> Self:
-        """With the updates and the warm-up of every stage multiplied by `schedule_scale`."""
+        """A copy with every stage's updates and warm-up multiplied by `schedule_scale`."""
         stages, scale = {}, self.schedule_scale
         for name in ("filter", "back_translation", "teacher", "student", "finetune"):
             old = (stage := getattr(self, name)).training
@@ -205,7 +205,7 @@ class Variant(Settings):
         return self.model_copy(update=stages)
 
     @property
-    def translations(self) -> list[Translation]:
+    def reference_sets(self) -> list[ReferenceSet]:
         """Sources of like teachers go on with the next seed. Any other starts at the first."""
         first, found = self.teacher.training.seed, []
         taken: Counter[tuple[bool, int]] = Counter()
@@ -220,7 +220,7 @@ class Variant(Settings):
                 if source.teachers:
                     seeds = [first + taken[source.right_to_left, updates]]
                     taken[source.right_to_left, updates] += 1
-                found.append(Translation(source, index, seeds, updates))
+                found.append(ReferenceSet(source, index, seeds, updates))
         return found[: self.max_references]
 
     @property
@@ -230,9 +230,9 @@ class Variant(Settings):
 
     @property
     def trains_teachers(self) -> bool:
-        return any(one.seeds for one in self.translations)
+        return any(one.seeds for one in self.reference_sets)
 
     @property
-    def default_translation(self) -> Translation:
+    def default_set(self) -> ReferenceSet:
         training = self.teacher.training
-        return Translation(References(teachers=1), 0, [training.seed], training.updates)
+        return ReferenceSet(References(teachers=1), 0, [training.seed], training.updates)

@@ -58,7 +58,7 @@ class Workers:
         self._pool.shutdown(cancel_futures=True)
 
     def map(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
-        """In order. It reads only a few tasks ahead."""
+        """The tasks' results, in order. Only a few tasks are read ahead."""
         tasks = iter(tasks)
         first = list(islice(tasks, self.FEWEST_TASKS))
         if self._count == 1 or len(first) < self.FEWEST_TASKS:

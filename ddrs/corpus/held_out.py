@@ -30,7 +30,7 @@ def keys_of(lines: Iterable[str]) -> Keys:
 
 
 def is_held_out(sources: Keys, held_out: HeldOut) -> Mask:
-    """It depends on the source alone, so more data moves no sentence to another part."""
+    """Which pairs are held out. Only the source counts, so more data moves no pair."""
     places = sources / 2.0**64
     ends = {"valid": places < held_out.share, "test": places >= 1 - held_out.share}
     return np.logical_or.reduce([ends[part] for part in held_out.parts])

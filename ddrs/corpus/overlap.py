@@ -34,7 +34,7 @@ class SourceKeys:
 
     @classmethod
     def of(cls, folder: Path) -> Self:
-        """For the subwords of a corpus or a model."""
+        """A reader for the subwords of a corpus or a model."""
         subwords = load_subwords(folder)
         normaliser = Normaliser(**read_json(folder / SETTINGS).get("normalise", {}))
         return cls(unwrap_markup(subwords)[1], normaliser, subwords.languages[0])

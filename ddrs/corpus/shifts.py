@@ -15,7 +15,7 @@ MOST_SHIFTED = 0.05  # the share of a text, beyond what a crawl's stray document
 
 
 def shifted_blocks(sources: Sequence[int], targets: Sequence[int]) -> list[int]:
-    """From the lines' lengths, where each such block starts."""
+    """Where each block that the lines' lengths show to be misaligned starts."""
     size = len(sources) // BLOCK * BLOCK
     one, other = (np.log1p(x[:size]).reshape(-1, BLOCK) for x in (sources, targets))
     middle = one[:, FARTHEST:-FARTHEST]

@@ -18,7 +18,7 @@ class Scored(NamedTuple):
 
 
 def best_path_log_prob(logits: Floats) -> float:
-    """Of the likeliest alignment of [T, N] CTC logits, by a softmax of each frame's candidates."""
+    """The log-probability of the likeliest alignment of [T, N] CTC candidates' logits."""
     count = min(CANDIDATES, logits.shape[1])
     best = np.partition(logits, -count, axis=1)[:, -count:]
     return -float(np.log(np.exp(best - best.max(1, keepdims=True)).sum(1)).sum())

@@ -96,7 +96,7 @@ def repeat_penalty(cues: Cues, word: int, written: int) -> float:
 def next_scores(
     cues: Cues, table: hashing.Words, histories: Integers, words: Integers
 ) -> NDArray[np.float64]:
-    """For an autoregressive search: the terms of [beam, C] words after [beam, L] histories."""
+    """The terms of an autoregressive search's [beam, C] words after [beam, L] histories."""
     scores = np.zeros(words.shape)
     for i, history in enumerate(histories):
         for c, word in enumerate(words[i]):

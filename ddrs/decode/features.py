@@ -31,7 +31,7 @@ class Features:
 
     @classmethod
     def load(cls, folder: Path, weights: FeatureWeights) -> "Features":
-        """Without a shortlist's lexicon, no subword is rare and none has a link."""
+        """A model's features. Without a shortlist's lexicon, no subword is rare or has a link."""
         shapes = shapes_of(load_subwords(folder).symbols)
         own = Shortlist.load(folder, len(shapes)) if (folder / FILE).exists() else None
         if own is None or own.links is None or own.chances is None or own.frequencies is None:

@@ -78,7 +78,7 @@ class Omissions:
 
     @cached_property
     def _shapes(self) -> list[Shape]:
-        """In a script without spaces, each subword is a word, and a character two letters."""
+        """Each subword's shape. Without spaces, a subword is a word and a character two letters."""
         symbols, shapes = self._subwords.symbols, []
         marks_ends = not any(x.startswith(WORD_START) for x in symbols)
         for symbol in symbols:

@@ -37,7 +37,7 @@ class PrefixSearch:
 
     @property
     def share(self) -> float:
-        """Of the best prefix's score, which another must exceed. A wider beam prunes less."""
+        """The share of the best prefix's score that another must exceed."""
         return 1 / (self.slack * self.beam)
 
     @property

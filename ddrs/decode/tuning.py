@@ -115,7 +115,7 @@ def tune_lm_weights(
 def _tune_features(
     model: Path, settings: ModelSettings, valid: Path, given: dict[str, float | None], device: str
 ) -> dict[str, LMWeights | FeatureWeights]:
-    """For BLEU and chrF, since BLEU alone prefers to leave out what the model is unsure of."""
+    """Tune for BLEU and chrF, since BLEU alone prefers to leave out what the model doubts."""
     start, scales, least = np.array(list(SPSA_WEIGHTS.values())).T
     has_frames = settings.blueprint.architecture.traits.has_frames
     given = given if has_frames else given | {"sharpness": 1.0, "blank": 0.0}

@@ -27,7 +27,7 @@ MEMORISED = [[4, 5, 6], [7, 8], [9, 10, 11, 12, 13], [14]]
 
 
 def backends(shape: Architecture, device: str) -> list[Backend]:
-    """Those that a job with that device may run such a model in."""
+    """The backends in which a job with that device may run such a model."""
     fast = [one for one in BACKENDS if one.device in ("cpu", device)]
     usable = [one for one in fast if not unsupported(one.engine, shape)]
     return list(dict.fromkeys([*usable, replace(REFERENCE, device=device)]))

@@ -21,7 +21,7 @@ IN_ORDER = re.compile(r"%[^$:({<%]*(?:[a-z@]|(?<![A-Z_])[A-Z]|<PRI\w+>)|\{([:!].
 
 
 def directives(text: str, flags: frozenset[str]) -> list[str]:
-    """Those that take their arguments in order, and then the named or numbered ones, sorted."""
+    """A text's format directives: the positional ones in order, and then the others, sorted."""
     formats = {x for x in flags if x.endswith("-format") and not x.startswith("no-")}
     kinds = [ICU_BRACES if ICU.search(text) else BRACES]
     if formats & {"lisp-format", "scheme-format"}:

@@ -15,7 +15,7 @@ CODES = "inline tags and variables (`keep_codes` keeps them)"
 # These mark where a code was dropped. XML cannot hold either character.
 VARIABLE, TAG = "\x01", "\x02"
 DROPPED = re.compile(f"[{VARIABLE}{TAG}]+")
-UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uff00-\uffef]")
+NEEDS_NO_SPACE = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uff00-\uffef]")
 
 
 class InlineCodes:
@@ -78,7 +78,7 @@ class InlineCodes:
             yield closing
 
     def _number(self, code: Element, is_tag: bool) -> str:
-        """In TMX, `x` matches a code across the sides, and `i` pairs two codes within one."""
+        """In TMX, a code's `x` matches it across the sides, and its `i` pairs two within one."""
         names = (code.get(key) for key in ("x", "rid", "startRef", "id"))
         name, pairing = next(filter(None, names), ""), code.get("i", "")
         if code.tag in CLOSING:
@@ -109,6 +109,6 @@ def _gap(dropped: re.Match[str]) -> str:
     text, (start, end) = dropped.string, dropped.span()
     before, after = text[start - 1 : start], text[end : end + 1]
     ends_word = before.isalnum() or (before and before in ".,:;!?)")
-    if not (ends_word and after.isalnum()) or UNSPACED.search(before + after):
+    if not (ends_word and after.isalnum()) or NEEDS_NO_SPACE.search(before + after):
         return ""
     return " " if VARIABLE in dropped[0] or (after.isupper() and not before.isupper()) else ""

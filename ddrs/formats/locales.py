@@ -26,7 +26,7 @@ MSGIDS = "en"  # their language, by gettext's convention
 def order_alone(
     name: object, stated: Stated, wanted: Sequence[str | None], own: list[int]
 ) -> list[int]:
-    """For a catalogue that the user named: the sides `own`, or else the opposite ones.
+    """Which sides to read of a catalogue that the user named: `own`, or else the opposite ones.
 
     A language that it does not state is taken to be the wanted one.
     """

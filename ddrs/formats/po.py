@@ -116,7 +116,7 @@ def po_charset(head: bytes) -> str | None:
 
 
 def _charset(header: str) -> str | None:
-    """None for ASCII, which UTF-8 includes, and for a name such as a template's CHARSET."""
+    """The header's charset. None for ASCII, and for a name such as a template's CHARSET."""
     with suppress(LookupError):
         if found := re.search(r"charset= ?([\w.-]+)", header):
             return None if codecs.lookup(found[1]).name == "ascii" else found[1]

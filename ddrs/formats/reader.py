@@ -195,7 +195,7 @@ def is_catalogue(path: str) -> bool:
 
 
 def folder_checksum(folder: Path, of_file: Callable[[Path], str]) -> str:
-    """Of the paths and the contents of its catalogues."""
+    """A checksum of the paths and the contents of a folder's catalogues."""
     paths = (x for x in files_under(folder) if is_catalogue(x.name))
     listed = [(x.relative_to(folder).as_posix(), of_file(x)) for x in paths]
     return hashlib.sha256(json.dumps(listed).encode()).hexdigest()

@@ -100,7 +100,7 @@ class Entry:
 
 
 def files_under(folder: Path) -> list[Path]:
-    """At any depth, in order, and without hidden ones."""
+    """A folder's files at any depth, in order, and without hidden ones."""
     found = (x for x in folder.rglob("*") if x.is_file())
     return sorted(x for x in found if not IGNORED_MEMBERS.search(x.relative_to(folder).as_posix()))
 

@@ -50,7 +50,7 @@ class Sample(NamedTuple):
     offsets: Tensor  # [N], added to their logits: minus the log of each one's chance of being here
 
     def narrow(self, weight: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        """Their [N, D] rows of the projection, and which of those rows each of `tokens` has."""
+        """The subwords' [N, D] rows of the projection, and the row of each of `tokens`."""
         return F.embedding(self.ids, weight), torch.searchsorted(self.ids, tokens.contiguous())
 
 

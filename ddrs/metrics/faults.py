@@ -36,7 +36,7 @@ Found = Callable[[str], Counter[str]]
 def count_faults(
     sources: Lines, hypotheses: Lines, references: Sequence[Lines]
 ) -> dict[str, float | str]:
-    """Those that the test set alone shows."""
+    """Count the faults that the test set alone shows."""
     rows = _rows(sources, hypotheses, references)
     kept = "of the source that a reference keeps and the output does not"
     scores = {
@@ -126,7 +126,7 @@ def words(line: str) -> list[str]:
 
 
 def is_mostly_copied(source: str, translation: str) -> bool:
-    """By pairs of words, since related languages share many single ones."""
+    """Whether most word pairs are the source's. Related languages share many single words."""
     given, written = (list(pairwise(words(x))) for x in (source, translation))
     return len(given) >= FEWEST_COPIED - 1 and 2 * sum(x in given for x in written) > len(written)
 

@@ -45,7 +45,7 @@ class Scope:
 
     @classmethod
     def of(cls, reference: Lines, without_spans: bool | None, protect: Sequence[str] = ()) -> Self:
-        """With None the reference decides, so that all systems on a test set are scored alike."""
+        """A test set's scope. With None its reference decides, so all systems are scored alike."""
         if without_spans is None:
             pattern = spans.span_pattern(tuple(protect))
             copied = sum(len(x.text) for line in reference for x in spans.find_spans(line, pattern))
@@ -93,7 +93,7 @@ def bleu(
 def bleu_against(
     references: Sequence[Lines], language: str | None = None, lowercase: bool = False
 ) -> Callable[[Lines], float]:
-    """For many translations of one text: its references are tokenised once."""
+    """A scorer for many translations of one text, which tokenises the references once."""
     metric = bleu_metric(language, lowercase, references=present(references))
     return lambda hypotheses: metric.corpus_score(hypotheses, None).score
 
@@ -165,7 +165,7 @@ def bleu_metric(language: str | None, lowercase: bool, references: Any = None) -
 
 
 def present(references: Sequence[Lines]) -> list[Any]:
-    """For sacrebleu: None where a further reference is absent, which an empty line means."""
+    """The references for sacrebleu, with None for a further reference's empty line."""
     further = ([line if line.strip() else None for line in lines] for lines in references[1:])
     return [*references[:1], *further]
 

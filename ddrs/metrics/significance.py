@@ -64,7 +64,7 @@ def paired_test(
 def paired_test_of_means(
     systems: Sequence[Sequence[float]], baselines: Sequence[Sequence[float]]
 ) -> Score:
-    """For a score that is the mean over sentences. Each side has their scores for each seed."""
+    """The paired test of a mean over sentences. Each side has their scores for each seed."""
     gains = np.mean(systems, axis=0) - np.mean(baselines, axis=0)
     draws = np.random.default_rng(SEED).choice(len(gains), size=(SAMPLES, len(gains)))
     signature = f"test:paired-bs|outputs:{len(systems)}v{len(baselines)}|bs:{SAMPLES}|seed:{SEED}"

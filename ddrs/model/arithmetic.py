@@ -24,14 +24,14 @@ class Workload(NamedTuple):
 
 
 def parameters(folder: Path) -> int:
-    """Those of the network. An LM's n-grams are not counted."""
+    """The number of the network's parameters. An LM's n-grams are not counted."""
     with safe_open(folder / WEIGHTS, "numpy") as stored:
         names = stored.keys()
         return sum(math.prod(stored.get_slice(name).get_shape()) for name in names)
 
 
 def weights(shape: Architecture, vocabulary: int) -> int:
-    """Roughly the parameters of a model that is not built yet: its matrices and embeddings."""
+    """The approximate parameters of a model that is not built yet: its matrices and embeddings."""
     layers = shape.encoder_layers + shape.decoder_layers
     attention = 4 * shape.width * (layers + shape.decoder_layers)
     tables = vocabulary * (1 if shape.shared_embeddings else 2 + shape.traits.autoregressive)
@@ -39,7 +39,7 @@ def weights(shape: Architecture, vocabulary: int) -> int:
 
 
 def multiply_adds(shape: Architecture, source: int, output: int, columns: int, beam: int) -> int:
-    """For a sentence of so many subwords in and out, and `columns` in its output layer.
+    """The work for a sentence of so many subwords in and out, with `columns` logits.
 
     The model is a CTC or an autoregressive one. A CTC model's beam multiplies no matrix.
     """

@@ -97,7 +97,7 @@ class ModelSettings(Settings):
 
     @classmethod
     def read(cls, folder: Path) -> "ModelSettings":
-        """It checks the whole folder first, since whatever uses a model starts here."""
+        """Read the settings. The whole folder is checked first, since every use starts here."""
         verify(folder)
         if not (folder / SETTINGS).is_file():
             raise UserError(
@@ -124,7 +124,7 @@ def write_valid_bleu(folder: Path, score: float) -> None:
 
 
 def read_valid_bleu(folder: Path) -> float | None:
-    """Of its greedy translations when training ended. Not every model has one."""
+    """The validation BLEU of greedy search when training ended, if the model has one."""
     path = folder / VALIDATION
     return read_versioned(path, FORMAT)["bleu"] if path.exists() else None
 

@@ -22,7 +22,7 @@ ROW_MULTIPLE = 64
 
 
 class FewShapesLinear(nn.Linear):
-    """In mixed precision on a CPU, it pads its rows to a multiple of ROW_MULTIPLE."""
+    """A linear layer that, in mixed precision on a CPU, pads its rows to ROW_MULTIPLE."""
 
     def forward(self, x: Tensor) -> Tensor:
         if not (x.is_cpu and torch.is_autocast_enabled("cpu")):
@@ -233,7 +233,7 @@ def padding_mask(lengths: Tensor, size: int) -> Tensor:
 
 
 class Dropout(nn.Module):
-    """On a CPU, torch's own masks cost more than the layers between them."""
+    """Dropout with cheaper masks: on a CPU, torch's cost more than the layers between them."""
 
     def __init__(self, rate: float) -> None:
         super().__init__()

@@ -9,7 +9,7 @@ from torch.autograd.function import once_differentiable
 
 
 class LocalMixing(nn.Module):
-    """Its weights start at zero. It reads zeros at padding and beyond the sentence."""
+    """The convolution. Its weights start at zero, and it reads zeros beyond the sentence."""
 
     def __init__(self, window: int, width: int) -> None:
         super().__init__()
@@ -26,7 +26,7 @@ class LocalMixing(nn.Module):
 
 
 class _CompiledMixing(torch.autograd.Function):
-    """On a CPU, torch's convolution would take a fifth of a small model's update."""
+    """Local mixing in numba. On a CPU, torch's would take a fifth of a small model's update."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, lengths: Tensor) -> Tensor:

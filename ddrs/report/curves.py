@@ -12,7 +12,7 @@ HistoryRows = list[dict[str, Any]]
 
 @dataclass(frozen=True)
 class Chart:
-    """Its coordinates run from 0 to 100, and y points down, as in SVG."""
+    """A chart whose coordinates run from 0 to 100, with y pointing down, as in SVG."""
 
     low: float
     high: float

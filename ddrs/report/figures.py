@@ -98,7 +98,7 @@ def _speed(table: MeasuredTable) -> dict[str, Figure]:
 
 
 def unbeaten(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
-    """Those points, from left to right, that no other equals or passes in both coordinates."""
+    """The points, from left to right, that no other equals or passes in both coordinates."""
     return sorted(
         p for p in points if not any(q != p and min(q[0] - p[0], q[1] - p[1]) >= 0 for q in points)
     )

@@ -23,7 +23,7 @@ CACHED_WORDS = 1 << 16
 
 
 class Spaces:
-    """For tokenised text, which may be segmented too."""
+    """The tokeniser of text that is already tokenised, and may be segmented too."""
 
     GUARD = "\ue000"  # ends a word that would pass for a symbol
 

@@ -48,7 +48,7 @@ def read_pairs(path: Path, languages: tuple[str, str]) -> list[tuple[str, str]]:
 
 
 class Memory:
-    """Of several translations for one source, the commonest is used, and then the first."""
+    """A translation memory. Of a source's translations it uses the commonest, then the first."""
 
     def __init__(
         self, pairs: Iterable[tuple[str, str]], pattern: SpanPattern | None = None, marks: str = ""

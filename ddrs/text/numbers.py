@@ -54,7 +54,7 @@ def mend_numbers(source: str, output: str, languages: tuple[str, str]) -> Number
 
 
 def _value(number: Number, language: str) -> str:
-    """Its sign and digits, as that language reads them."""
+    """A number's sign and digits, as that language reads them."""
     if (digits := number["digits"]).isdigit():
         return "-" + digits if number["sign"] else digits
     whole, mark, fraction = digits.partition("." if language in DECIMAL_POINT else ",")

@@ -119,7 +119,7 @@ def _neighbours(item: Item, source: str) -> tuple[str, str]:
 
 
 def _mend_order(items: Sequence[Item]) -> list[Item]:
-    """In the output's order. Tags that are not nested as they were take the source's order.
+    """The items in the output's order. Tags that lost their nesting take the source's order.
 
     So do variables such as `%s`, which are filled one after the other.
     """

@@ -125,7 +125,7 @@ class Repairer:
     def _repair(
         self, masked: Masked, pieces: list[str], syntax: Syntax, notes: Notes, cautious: bool
     ) -> str:
-        """If `cautious`, no word can join a span or form one."""
+        """Repair one translation. If `cautious`, no word can join a span or form one."""
         source = MARK.join(masked.texts)
         offsets = accumulate(len(text) + 1 for text in masked.texts)
         items = [Item(x, end - 1) for x, end in zip(masked.spans, offsets, strict=False)]

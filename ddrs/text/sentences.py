@@ -77,7 +77,7 @@ def _is_abbreviation(line: str, stop: int, following: str, language: str) -> boo
 
 @cache
 def _abbreviations(language: str) -> tuple[set[str], set[str]]:
-    """Those that end no sentence, such as German's ordinals, and those that precede numbers."""
+    """The abbreviations that end no sentence, such as ordinals, and those that precede numbers."""
     listed = _moses_prefixes(language)
     numeric = [x.removesuffix(NUMERIC_ONLY).lower() for x in listed if x.endswith(NUMERIC_ONLY)]
     return {*listed, *MORE.get(language, "").split()}, {*numeric, *BEFORE_NUMBERS.split()}

@@ -30,7 +30,7 @@ class Subwords(Protocol):
     def encode(self, source: str) -> list[int]: ...
 
     def encode_all(self, sources: Sequence[str], threads: int) -> list[list[int]]:
-        """For composed text."""
+        """Encode many sources, which are already composed."""
         return list(map(self.encode, sources))
 
     def encode_target(self, target: str) -> list[int]: ...
@@ -88,7 +88,7 @@ def amend_subwords(folder: Path, **settings: object) -> None:
 
 
 def copy_subwords(origin: Path, folder: Path, turned: bool = False) -> None:
-    """If `turned`, the copy is for the other direction."""
+    """Copy a folder's subwords. If `turned`, the copy is for the other direction."""
     subwords = load_subwords(origin)
     subwords.save(folder)
     if turned:

@@ -22,7 +22,7 @@ class States:
 
 
 class AuxiliaryLoss(nn.Module):
-    """Its parameters are trained and checkpointed, and are no part of the model."""
+    """A user's extra loss. Its parameters are trained and checkpointed, but not in the model."""
 
     def __init__(self, origin: UserClass, blueprint: Blueprint) -> None:
         super().__init__()

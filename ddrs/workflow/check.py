@@ -15,7 +15,7 @@ from ddrs.workflow.estimates import CHECKED, Estimator, Rates
 from ddrs.workflow.results import Plan, step_folder
 from ddrs.workflow.sizes import Sizes
 from ddrs.workflow.steps.base import Job, Step
-from ddrs.workflow.steps.measures import CometStep
+from ddrs.workflow.steps.learned_metrics import CometStep
 from ddrs.workflow.steps.models import TrainStep
 
 
@@ -37,7 +37,7 @@ def check_machine(plan: Plan, results: Path, gpus: int, threads: int = 1) -> lis
 
 
 def _require_comet_models(steps: list[Step], results: Path) -> None:
-    """Not the command, which may be in an environment that only COMET's jobs are given."""
+    """Check COMET's models. Its command may be in an environment that only its jobs get."""
     scored = (step for step in steps if isinstance(step, CometStep))
     models = {step.model_from(step_folder(results, step.name).path) for step in scored}
     for missing in filter(None, map(lacking_comet_model, models)):

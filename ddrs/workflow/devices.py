@@ -21,7 +21,7 @@ POLL_SECONDS = 1.0
 
 
 def visible_gpus() -> list[str]:
-    """It does not start CUDA, which reads CUDA_VISIBLE_DEVICES only once."""
+    """The GPUs' ids, found without starting CUDA, which reads CUDA_VISIBLE_DEVICES only once."""
     if (listed := os.environ.get(VISIBLE)) is not None:
         return [x for x in listed.split(",") if x and x not in ("-1", "NoDevFiles")]
     try:
@@ -82,7 +82,7 @@ def _side_by_side() -> int:
 
 
 def job_threads(available: int, cores: str) -> int:
-    """Of a local job that takes `all` of the cores, or a `share`."""
+    """The threads of a local job that takes `all` of the cores, or a `share`."""
     return max(1, available // (1 if cores == "all" else _side_by_side()))
 
 

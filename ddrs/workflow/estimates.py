@@ -56,7 +56,7 @@ class Rates(Settings):
 
     @classmethod
     def of_check(cls, experiment: Path) -> Self:
-        """As the job `check` measured them, on the machine that trains."""
+        """The rates that the job `check` measured, on the machine that trains."""
         return cls._read(experiment / CHECKED)
 
     @classmethod
@@ -85,7 +85,7 @@ class Cost:
 
 @dataclass
 class Estimator:
-    """With `measure`, it adds to `rates` what they lack, until `seconds_left` are used up."""
+    """Estimates costs. With `measure`, it fills in `rates` until `seconds_left` are used up."""
 
     results: Path
     steps: Callable[[str], Step | None]
@@ -109,7 +109,7 @@ class Estimator:
         )
 
     def costs(self, names: Iterable[str]) -> dict[str, Cost]:
-        """Of those steps that train or distil."""
+        """The costs of those steps that train or distil."""
         steps = {name: self.steps(name) for name in names}
         training = (x.training for x in steps.values() if isinstance(x, TrainStep))
         self.measure &= sum(x.updates * x.tokens_per_update for x in training) >= FEWEST_TOKENS
@@ -178,24 +178,24 @@ class Estimator:
             training_flops(*trained) / STATED_RATE, LEAST_UPDATE / training.tokens_per_update
         )
 
-    def _translation_rate(self, decoder: SystemSpec, corpus: str) -> float | None:
-        if isinstance(decoder, ModelSpec) and isinstance(x := self.steps(decoder.model), TrainStep):
-            rate, hypotheses = self._training_rate(x), decoder.decoding.beam * len(decoder.needs)
+    def _translation_rate(self, spec: SystemSpec, corpus: str) -> float | None:
+        if isinstance(spec, ModelSpec) and isinstance(x := self.steps(spec.model), TrainStep):
+            rate, hypotheses = self._training_rate(x), spec.decoding.beam * len(spec.needs)
             return rate and rate * hypotheses * FORWARD_SHARE
-        return self._rate(decoder, lambda: self._time_teacher(decoder, corpus))
+        return self._rate(spec, lambda: self._time_teacher(spec, corpus))
 
-    def _time_teacher(self, decoder: SystemSpec, corpus: str) -> float | None:
-        """None before its files are here, and for a command, whose start is unknown."""
+    def _time_teacher(self, spec: SystemSpec, corpus: str) -> float | None:
+        """A teacher's seconds per token. None before its files are here, and for a command."""
         from ddrs.decode.engines.backend import Backend
         from ddrs.teachers.system import Conditions
 
-        folders, rates = [step_folder(self.results, x) for x in decoder.needs], self.rates
-        if isinstance(decoder, CommandSpec) or not all(x.output.exists() for x in folders):
+        folders, rates = [step_folder(self.results, x) for x in spec.needs], self.rates
+        if isinstance(spec, CommandSpec) or not all(x.output.exists() for x in folders):
             return None
         lines = list(islice(filter(str.strip, self.sizes.sources(corpus)), SAMPLE[rates.device]))
         if not lines:
             return None
-        system = decoder.open(Job(folders[0].path, folders[0].output, Allocation()))
+        system = spec.open(Job(folders[0].path, folders[0].output, Allocation()))
         system.load(Conditions(Backend(device=rates.device), rates.threads))
         system.probe(lines)
         start = rates.clock()
@@ -216,6 +216,6 @@ def stage_of(step: Step | None) -> str | None:
 
 
 def wall_seconds(costs: dict[str, Cost], needs: dict[str, list[str]], at_once: int | None) -> float:
-    """Of the jobs whose time is known. With `at_once` None, no job waits for a machine."""
+    """The wall time of the jobs whose cost is known. With `at_once` None, no job has to wait."""
     seconds = {name: cost.seconds or 0 for name, cost in costs.items()}
     return max(longest_chain(seconds, needs), sum(seconds.values()) / at_once if at_once else 0)

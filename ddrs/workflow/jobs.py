@@ -88,7 +88,7 @@ def recording_errors(folder: StepFolder) -> Iterator[None]:
 
 
 def busy_steps(results: Path, names: Iterable[str]) -> dict[str, str]:
-    """Those of the unfinished steps that have a job, running or in Slurm's queue, and which."""
+    """The unfinished steps that have a job, running or in Slurm's queue, with that job."""
     folders = {name: step_folder(results, name) for name in names}
     begun = {x: f for x, f in folders.items() if f.path.exists() and not f.output.exists()}
     queued = slurm.queued_steps(results.absolute().parent) if begun else {}

@@ -63,7 +63,7 @@ def _free_port() -> int:
 
 
 def torchrun(arguments: list[str]) -> None:
-    """Without its own traceback, since the ranks have already said what stopped them."""
+    """Run torchrun without its traceback, since the ranks have already said what stopped them."""
     from torch.distributed import run
     from torch.distributed.elastic.multiprocessing.api import SignalException
     from torch.distributed.elastic.multiprocessing.errors import ChildFailedError

@@ -35,7 +35,7 @@ def measured_table(table: PlannedTable, results: Path) -> MeasuredTable:
 
 
 def _verdicts(table: PlannedTable, rows: list[Cells], results: Path) -> list[str]:
-    """For each test set with published scores. The noise comes from the stored translations."""
+    """Compare a table with its paper, on each test set. The noise is that of the translations."""
     by_text: dict[str, list[tuple[Cells, StepFolder]]] = defaultdict(list)
     for row, cells in zip(table.rows, rows, strict=True):
         if row.text and row.score and compared_column(cells):

@@ -30,7 +30,7 @@ from ddrs.workflow.jobs import Retries, busy_steps
 from ddrs.workflow.planning.plan import make_plan
 from ddrs.workflow.results import Plan, StepFolder, remember_config, step_folder
 from ddrs.workflow.steps.base import Step
-from ddrs.workflow.steps.measures import CometStep
+from ddrs.workflow.steps.learned_metrics import CometStep
 from ddrs.workflow.steps.models import TrainStep
 
 RESULTS = Path("results")
@@ -186,7 +186,7 @@ class Session:
                 fail(missing)
 
     def _show_cost(self) -> None:
-        """After `look`, of the default targets. After a dry run, of the jobs that it listed."""
+        """Print the cost: of the default targets after `look`, or of a dry run's jobs."""
         assert self.plan
         workflow, plan = self.workflow, self.plan
         if "look" in workflow.dag_settings.targets:

@@ -38,7 +38,7 @@ class Sizes:
         self._known: dict[str, Size | None] = {}
 
     def of(self, name: str) -> Size | None:
-        """Of a corpus or a text. None if it has yet to be downloaded, or is long to read."""
+        """The size of a corpus or a text. None if it is not downloaded yet, or is long to read."""
         if name not in self._known:
             self._known[name] = self._size(name)
         return self._known[name]
@@ -77,7 +77,7 @@ class Sizes:
         return stored_lines(step_folder(self._results, text).output / side)
 
     def sources(self, name: str) -> Iterable[str]:
-        """Those of a corpus, or of a text that it will be made of. None before either exists."""
+        """The sources of a corpus, or of a text that it will be made of, once either exists."""
         step, output = self._steps(name), step_folder(self._results, name).output
         if output.exists():
             return (
@@ -91,7 +91,7 @@ class Sizes:
         return Workload(self.vocabulary(corpus), self.references(corpus), length)
 
     def disk(self, name: str) -> float:
-        """Roughly the bytes that a step leaves. A text whose size is unknown counts as nothing."""
+        """The approximate bytes that a step leaves. A text of unknown size counts as nothing."""
         match step := self._steps(name):
             case TrainStep():  # checkpoints with Adam's state, the model, and its copy
                 copies = 3 * max(2, step.training.average) + 2

@@ -28,7 +28,7 @@ def _warn_once(message: str) -> None:
 
 
 class Targets:
-    """Its methods with `wildcards` are input functions."""
+    """The files that Snakemake is asked for. The methods with `wildcards` are input functions."""
 
     def __init__(self, session: Session) -> None:
         self._workflow = session.workflow

@@ -32,7 +32,7 @@ def touch(*names):
 
 
 def data_of(project):
-    return load_experiment(Path(project) / "config.yaml").system.data
+    return load_experiment(Path(project) / "config.yaml").config.data
 
 
 @pytest.fixture(autouse=True)
@@ -83,7 +83,7 @@ def test_two_files_are_a_source_and_a_target_and_more_are_references():
     found = [train.source, *train.target, valid.file, test.source, *test.target]
     assert [x.path for x in found] == [f"../{x}" for n in files.values() for x in n]
     experiment = load_experiment(Path("project/config.yaml"))
-    assert experiment.system.teacher.model.width == 512
+    assert experiment.config.teacher.model.width == 512
     assert make_plan(experiment, Path("project/results"))[0].name == "project"
 
 

@@ -96,7 +96,7 @@ def test_a_short_new_text_is_repeated_and_old_sources_are_not_scored_as_new(old,
     lab, plan, step = updated(tmp_path / "new", old.path, train, "--test", test)
     sources = list(stored_lines(lab.run(step.corpus) / SOURCE))
     repeats = sum(x in dict(pairs[:2]) for x in sources)
-    share = load_experiment(lab.path / "config.yaml").system.replay.new_share
+    share = load_experiment(lab.path / "config.yaml").config.replay.new_share
     assert repeats > 2 and repeats / len(sources) == pytest.approx(share, rel=0.4)
     (text,) = {row.text for row in plan.tables["update"].rows if row.test_set == "new"}
     assert list(stored_lines(lab.run(text) / SOURCE)) == [pairs[2][0]]

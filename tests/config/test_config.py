@@ -43,7 +43,7 @@ def test_a_variant_lies_over_the_config_and_the_config_over_the_preset(load):
     ddrs, mine, ctc = (experiment.variants[name] for name in ("ddrs", "mine", "ctc"))
     assert (ddrs.student.training.updates, mine.student.training.updates) == (7, 9)
     assert (mine.student.model.width, mine.student.model.feedforward) == (256, 2048)
-    assert (ctc.student.loss, ctc.finetune.objective, len(ctc.translations)) == ("max", "none", 1)
+    assert (ctc.student.loss, ctc.finetune.objective, len(ctc.reference_sets)) == ("max", "none", 1)
 
 
 def test_teachers_stands_for_every_seed(load):
@@ -60,7 +60,7 @@ def test_teachers_stands_for_every_seed(load):
 
 
 def test_one_item_stands_for_a_list(load):
-    data = load("  test: news.tsv\n  clean: {script: Latin, overlap: valid}").system.data
+    data = load("  test: news.tsv\n  clean: {script: Latin, overlap: valid}").config.data
     assert data.test["test"][0].file.path == "news.tsv"
     assert (data.clean.script, data.clean.overlap) == (["Latin"], ["valid"])
 
@@ -188,7 +188,7 @@ def test_a_student_like_the_teacher(load):
 def test_seeds_go_on_within_a_kind_of_teacher(load):
     sources = "[{teachers: 2}, {teachers: 1, right_to_left: true}, {teachers: 1}, {ensemble: 2}]"
     experiment = load(f"references: {sources}")
-    assert [x.seeds for x in experiment.system.translations] == [[1], [2], [1], [3], [1, 2]]
+    assert [x.seeds for x in experiment.config.reference_sets] == [[1], [2], [1], [3], [1, 2]]
     assert experiment.tables["main"].variants[3:5] == ["teacher-4", "ctc"]
 
 

@@ -322,7 +322,7 @@ def test_init_writes_a_teacher_with_its_prefix_and_sources_alone(lab, monkeypatc
     (lab.path / "text.en").write_text("".join(f"{line}\n" for line in SOURCES))
     command = "init mine --source en --target de --teacher t5 --train text.en"
     assert "200 sentences" in CliRunner().invoke(app, command, catch_exceptions=False).output
-    written = load_experiment(lab.path / "mine/config.yaml").system
+    written = load_experiment(lab.path / "mine/config.yaml").config
     (source,), (text,) = written.references, written.data.train
     assert (source.pretrained, source.prefix, source.count) == ("../t5", "to German: ", 3)
     assert (text.source.path, text.target) == ("../text.en", [])

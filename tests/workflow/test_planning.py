@@ -214,7 +214,7 @@ def test_local_copies_keep_the_published_figures_and_other_files_get_a_note(lab)
             "train": [lab.text(stem, ["a"], ["b"]) for stem in stems],
             "test": {"newstest2014": lab.text(test, ["a"], ["b"])},
         }
-        data = load_experiment(lab.config(data=data)).system.data
+        data = load_experiment(lab.config(data=data)).config.data
         table = Table(name="table-2", variants=["ddrs"], columns=["compound_split_bleu"])
         return published_cells(table, "ddrs", data, "newstest2014")
 
@@ -228,7 +228,7 @@ def test_local_copies_keep_the_published_figures_and_other_files_get_a_note(lab)
 
 
 def test_a_published_comet_names_its_model():
-    data = load_experiment(RECIPES / "wmt21-en-de.yaml").system.data
+    data = load_experiment(RECIPES / "wmt21-en-de.yaml").config.data
     table = Table(name="helcl-table-3", variants=["ar-large"], columns=["comet"])
     cells = published_cells(table, "ar-large", data, "newstest2021")
     assert "by wmt20-comet-da" in cells["published_comet_signature"]

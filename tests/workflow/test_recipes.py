@@ -78,8 +78,8 @@ def test_a_recipe_plans_and_prepares_archives_of_the_real_layout(name, mirror, l
 
     checksums = Checksums(lab.results / ".checksums.json")
     inputs = Inputs(experiment, lab.results, checksums, attrgetter("name"))
-    data, (corpora, tests) = experiment.system.data, CONTENTS[name]
-    texts, (source, target) = Texts(inputs, experiment.system, None), data.languages
+    data, (corpora, tests) = experiment.config.data, CONTENTS[name]
+    texts, (source, target) = Texts(inputs, experiment.config, None), data.languages
     assert f"-{source}-{target}" in name
     held = {key: list(read_references(lab.run(text))) for key, text in texts.tests.items()}
     valid = list(read_references(lab.run(texts.valid)))

@@ -63,7 +63,7 @@ def load_engine(
 
 
 def allowed_backends(folder: Path, settings: ModelSettings, wanted: Backend) -> list[Backend]:
-    """Those that suit the model and the caller, fastest first. There is at least one."""
+    """The backends that suit the model and the caller, fastest first. There is at least one."""
     for name, value in wanted.parts.items():
         if value not in CHOICES[name]:
             raise UserError(f"{name} must be one of {', '.join(CHOICES[name])}, not {value!r}")
@@ -86,7 +86,7 @@ def allowed_backends(folder: Path, settings: ModelSettings, wanted: Backend) -> 
 
 
 def _native_lacks_vectors() -> bool:
-    """Its portable path is slower than its stand-ins."""
+    """Whether the native engine has only its portable path, which its stand-ins outrun."""
     from ddrs.decode.native.binding import paths
 
     try:

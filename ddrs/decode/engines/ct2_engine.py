@@ -71,7 +71,7 @@ class CT2Engine:
                 yield list(map(int, output[:: self._order]))
 
     def translate_with_scores(self, batches: Sequence[SourceBatch]) -> Iterator[Scored]:
-        """From a second pass, whose softmax depends on neither the search nor the shortlist."""
+        """The scores come from a second pass, so they depend on neither search nor shortlist."""
         translator = self._translator(alone=sum(map(len, batches)) == 1)
         translations = self.translate(batches)
         for batch in batches:

@@ -71,7 +71,7 @@ class TorchEngine:
 
     @torch.inference_mode()
     def _log_probs(self, batch: SourceBatch, outputs: SourceBatch) -> list[float]:
-        """From a second pass of the model, or of an ensemble's first member."""
+        """The outputs' scores, from a second pass of the model or of an ensemble's first one."""
         with self._lock:
             source, lengths, options = self._inputs(batch)
             if isinstance(self._model, CTC):

@@ -80,7 +80,7 @@ class _Estimate:
         self._least = self._least_counts(ngrams_in(megabytes)) if megabytes else None
 
     def _least_counts(self, room: int) -> Integers:
-        """By order: the lowest counts, in proportion to n - 1, that leave at most `room` n-grams.
+        """Each order's lowest count, in proportion to n - 1, that leaves at most `room` n-grams.
 
         They rise with the order, so a kept n-gram's context and suffix are kept too.
         """

@@ -96,7 +96,7 @@ class NgramTable:
         return self.slots.view(np.uint64).reshape(len(self.slots), -1)
 
     def entries(self) -> Slots:
-        """Its n-grams as exact slots. Those of a compact table have only their keys' low bits."""
+        """The n-grams as exact slots. Those of a compact table have only their keys' low bits."""
         used = self.slots[self.words[:, 0] != 0]
         if not self.compact:
             return used

@@ -138,7 +138,7 @@ class Model:
         log_probs: NDArray[np.float32] | None = None,
         lattices: NDArray[Any] | None = None,
     ) -> list[list[int]]:
-        """It also fills in any [sentences] `log_probs` and [frames, CANDIDATES] `lattices`."""
+        """Translate, and fill in any [sentences] `log_probs` and [frames, C] `lattices`."""
         source, lengths = array("i", list(chain(*sources))), array("i", map(len, sources))
         frames = sum(map(self._room, lengths))
         output, sizes = array("i", bytes(4 * frames)), lengths[:]
@@ -205,7 +205,7 @@ def _search(strategy: Strategy) -> Search:
 
 
 def _beam_search(strategy: Strategy) -> Search:
-    """It has the prefix search's settings for the beam and the LM."""
+    """An autoregressive search, with the prefix search's fields for the beam and the LM."""
     weighted = PrefixSearch(
         strategy.decoding.beam, **vars(strategy.fusion) if strategy.fusion else {}
     )

@@ -30,7 +30,7 @@ class BuildError(Exception):
 
 
 def library_name() -> str:
-    """It holds a checksum of the sources, so a checkout never loads a stale library."""
+    """The library's file name. It holds the sources' checksum, so no stale one is loaded."""
     text = b"".join(file.read_bytes() for file in sorted(SOURCES.rglob("*.[ch]")))
     return f"libddrs-{zlib.crc32(text):08x}.so"
 

@@ -2,25 +2,25 @@
 
 from ddrs.config.variant import BackTranslation, Filter, Variant
 from ddrs.workflow.planning.inputs import Add
-from ddrs.workflow.planning.stages import Stages, decoder_of
+from ddrs.workflow.planning.stages import Stages, system_of
 from ddrs.workflow.steps.corpora import ComposeStep, CrossEntropyStep, PartSpec
 from ddrs.workflow.steps.references import MergeStep
 
 
 class Corpora:
-    def __init__(self, system: Variant, prepared: dict[str, str], stages: Stages, add: Add) -> None:
+    def __init__(self, config: Variant, prepared: dict[str, str], stages: Stages, add: Add) -> None:
         self._stages, self._add = stages, add
         self.parallel = self.for_teachers = prepared.get("parallel")
         if not self.parallel:
             self.for_students = prepared["source"]
             return
-        if any(text.noisy for text in system.data.train):
-            self.parallel = self._filtered(system.filter, self.parallel)
+        if any(text.noisy for text in config.data.train):
+            self.parallel = self._filtered(config.filter, self.parallel)
 
         self.for_teachers = self.for_students = self.parallel
         authentic = PartSpec(corpus=self.parallel)
-        if "target" in prepared and system.back_translation.ensemble:
-            settings = system.back_translation
+        if "target" in prepared and config.back_translation.ensemble:
+            settings = config.back_translation
             synthetic = self._back_translated(settings, self.parallel, prepared["target"])
             self.for_teachers = self._compose(authentic, synthetic)
         if "source" in prepared:
@@ -57,7 +57,7 @@ class Corpora:
         first = settings.training.seed
         seeds = range(first, first + settings.ensemble)
         models = [self._stages.teacher(settings, turned, seed, backward=True) for seed in seeds]
-        decoder = decoder_of(settings, *models)
-        shards = self._stages.shards(targets, decoder, settings.shards, settings.backend)
-        merged = MergeStep(corpus=targets, references=[decoder], shards=[shards])
+        system = system_of(settings, *models)
+        shards = self._stages.shards(targets, system, settings.shards, settings.backend)
+        merged = MergeStep(corpus=targets, references=[system], shards=[shards])
         return PartSpec(corpus=self._add(merged), turned=True, tag=settings.tag)

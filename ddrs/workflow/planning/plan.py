@@ -29,11 +29,11 @@ def make_plan(experiment: Experiment, results: Path) -> tuple[Plan, Steps]:
 
     @cache
     def planned(variant: str, repeat: int) -> PlannedVariant:
-        system = _reseeded(experiment.variants[variant], repeat)
-        return VariantPlanner(replace(inputs, variant=variant), system).planned()
+        config = _reseeded(experiment.variants[variant], repeat)
+        return VariantPlanner(replace(inputs, variant=variant), config).planned()
 
     # First, so that an error in the top level is not reported as a variant's.
-    top = VariantPlanner(inputs, experiment.system).planned()
+    top = VariantPlanner(inputs, experiment.config).planned()
     variants = {variant: planned(variant, 0) for variant in experiment.variants}
     tables = plan_tables(experiment.tables, experiment.outline, planned, add, inputs.folder)
     waits = [*outside_scores(variants, add), *comparisons(variants, tables, found, add)]
@@ -45,13 +45,13 @@ def make_plan(experiment: Experiment, results: Path) -> tuple[Plan, Steps]:
     )
     plan = Plan(
         name=experiment.name,
-        models={name: x.decoder for name, x in variants.items() if is_one_model(x.decoder)},
+        models={name: x.system for name, x in variants.items() if is_one_model(x.system)},
         tables=tables,
         default_tables=experiment.default_tables,
         groups=experiment.groups,
         prepared=top.prepared,
         config=experiment.document.text,
-        settings=experiment.system.model_dump(mode="json"),
+        settings=experiment.config.model_dump(mode="json"),
         steps=needs,
         rules={name: step.rule_name for name, step in found.items()},
         baselines=sorted({name for student in single for name in student.training}),
@@ -60,10 +60,10 @@ def make_plan(experiment: Experiment, results: Path) -> tuple[Plan, Steps]:
     return plan, found
 
 
-def _reseeded(system: Variant, repeat: int) -> Variant:
+def _reseeded(config: Variant, repeat: int) -> Variant:
     stages = {}
     for name in ("student", "finetune"):
-        stage = getattr(system, name)
+        stage = getattr(config, name)
         training = stage.training.model_copy(update={"seed": stage.training.seed + repeat})
         stages[name] = stage.model_copy(update={"training": training})
-    return system.model_copy(update=stages)
+    return config.model_copy(update=stages)

@@ -13,23 +13,25 @@ from ddrs.machine import machine_label
 from ddrs.workflow.planning.inputs import Add
 from ddrs.workflow.planning.variant import PlannedVariant
 from ddrs.workflow.results import Source
+from ddrs.workflow.steps.learned_metrics import BertScoreStep, CometStep, PairedBertScoreStep
 from ddrs.workflow.steps.measures import (
-    BertScoreStep,
     BrokenWordsStep,
-    CometStep,
-    CostStep,
     DecodeStep,
     DiversityStep,
-    HoursStep,
     InventedWordsStep,
     MetricsStep,
     OverlapStep,
-    PairedBertScoreStep,
     PairedBootstrapStep,
-    TimeStep,
     WordsStep,
 )
-from ddrs.workflow.steps.speed import SizeStep, TimedSystem, TurnsStep
+from ddrs.workflow.steps.speed import (
+    CostStep,
+    HoursStep,
+    SizeStep,
+    TimedSystem,
+    TimeStep,
+    TurnsStep,
+)
 from ddrs.workflow.steps.systems import SystemSpec, is_one_model
 
 LATENCY_SENTENCES = 200  # in a table that is not about speed
@@ -57,18 +59,18 @@ class RowSpec:
             self.not_measured.setdefault(column, self.planned.lacking or why)
 
     def on(self, text: str | None = None) -> dict[str, Any]:
-        data = self.planned.system.data
+        data = self.planned.config.data
         language = {"language": data.target_language, "lowercase": data.lowercase}
         return {"text": text or self.text} | language | self.scope
 
     @property
     def scope(self) -> dict[str, Any]:
-        data = self.planned.system.data
+        data = self.planned.config.data
         return {"without_tags": data.score_without_tags, "protect": data.protect}
 
 
 def role_of(planned: PlannedVariant) -> Role:
-    return planned.system.teacher if planned.system.role == "teacher" else planned.system.student
+    return planned.config.teacher if planned.config.role == "teacher" else planned.config.student
 
 
 @dataclass
@@ -85,7 +87,7 @@ class Measurer:
         self, wanted: Set[str], seeds: list[PlannedVariant], test_set: str, text: str
     ) -> RowSpec:
         cells = RowSpec(seeds[0], text)
-        if cells.planned.system.replay:
+        if cells.planned.config.replay:
             cells.lack(wanted & BY_TRAINING_WORDS, "it needs the raw text of `replay.corpus`")
             wanted -= BY_TRAINING_WORDS
         self._times(cells, wanted)  # first, so that a score of the whole set replaces their BLEU
@@ -114,7 +116,7 @@ class Measurer:
         names: list[str],
         most: int | None = None,
     ) -> str | None:
-        if not (decoder := cells.planned.decoder):
+        if not (system := cells.planned.system):
             cells.lack(wanted, UNTIMED)
             return None
         how: dict[str, Any] = {
@@ -122,7 +124,7 @@ class Measurer:
             "engine": engine,
             "scenarios": sorted(set(names)),
         }
-        step = TimeStep(decoder=decoder, sentences=most, **how, **cells.on())
+        step = TimeStep(decoder=system, sentences=most, **how, **cells.on())
         return self.add(step)
 
     def take_turns(self, rows: list[tuple[RowSpec, str]], scenario: str, seconds: float) -> None:
@@ -130,10 +132,10 @@ class Measurer:
         by_text: dict[str, list[TimedSystem]] = defaultdict(list)
         timed = []
         for cells, engine in rows:
-            if decoder := cells.planned.decoder:
+            if system := cells.planned.system:
                 scoring = {key: value for key, value in cells.on().items() if key != "text"}
                 timed.append((cells, str(len(by_text[cells.text]))))
-                by_text[cells.text].append(TimedSystem(decoder=decoder, engine=engine, **scoring))
+                by_text[cells.text].append(TimedSystem(decoder=system, engine=engine, **scoring))
             else:
                 cells.lack([*measured_by("time"), "bleu"], UNTIMED)
         how: dict[str, Any] = {"scenario": scenario, "run_seconds": seconds}
@@ -165,7 +167,7 @@ class Measurer:
     def overlap(self, cells: RowSpec, sets: dict[str, str]) -> None:
         """Look for the training sources in some text steps. The grammar's sets share none."""
         planned = cells.planned
-        if planned.training and not all(text.synthetic for text in planned.system.data.train):
+        if planned.training and not all(text.synthetic for text in planned.config.data.train):
             for name, text in sets.items():
                 step = OverlapStep(text=text, corpora=planned.trained_on, test_set=name)
                 cells.sources.append(Source(step=self.add(step)))
@@ -187,7 +189,7 @@ class Measurer:
     ) -> list[Source]:
         sources = []
         if valid := wanted & measured_by("valid"):
-            if origin := seed.decoder or seed.outputs.get("valid"):
+            if origin := seed.system or seed.outputs.get("valid"):
                 keys = {column: COLUMNS[column].key for column in sorted(valid)}
                 decoded = self._decode(cells, origin, seed.valid)
                 sources.append(Source(step=self._metrics(cells, decoded, seed.valid), keys=keys))
@@ -195,7 +197,7 @@ class Measurer:
                 cells.lack(valid, "it has no output for the validation set")
         if not wanted & OF_A_SCORE:
             return sources
-        if not (origin := seed.decoder or seed.outputs.get(test_set)):
+        if not (origin := seed.system or seed.outputs.get(test_set)):
             cells.lack(OF_A_SCORE, f"it has no output for {test_set}")
             return sources
         score = self._decode(cells, origin)
@@ -257,8 +259,8 @@ class Measurer:
             cells.lack(measured_by("cost"), "it is not trained here")
 
     def _size(self, cells: RowSpec) -> None:
-        if is_one_model(decoder := cells.planned.decoder):
-            step = SizeStep(decoder=decoder, score=self._decode(cells, decoder), text=cells.text)
+        if is_one_model(system := cells.planned.system):
+            step = SizeStep(decoder=system, score=self._decode(cells, system), text=cells.text)
             cells.sources.append(Source(step=self.add(step)))
         else:
             cells.lack(measured_by("size"), "it is not a single model of ours")

@@ -76,18 +76,18 @@ class Stages:
         return default_objective(role.model, role.label_smoothing, glancing, **combined)
 
     def shards(
-        self, corpus: str, decoder: SystemSpec, count: int, backend: Toolkit = "ddrs"
+        self, corpus: str, system: SystemSpec, count: int, backend: Toolkit = "ddrs"
     ) -> list[str]:
-        if not is_one_model(decoder):
+        if not is_one_model(system):
             backend = "ddrs"
-        whole = DistilStep(corpus=corpus, decoder=decoder, shard=0, shards=count, backend=backend)
+        whole = DistilStep(corpus=corpus, decoder=system, shard=0, shards=count, backend=backend)
         return self._inputs.once(
             whole.name,
             lambda: [self._inputs.add(whole.model_copy(update={"shard": i})) for i in range(count)],
         )
 
 
-def decoder_of(role: Role, model: str, *ensemble: str) -> ModelSpec:
+def system_of(role: Role, model: str, *ensemble: str) -> ModelSpec:
     decoding = role.decoding
     if role.model.traits.network and not role.model.traits.autoregressive:
         decoding = Decoding(beam=decoding.beam)

@@ -60,7 +60,7 @@ def _plan_table(
         caption=table.caption,
         columns=columns,
         rows=list(rows),
-        models=[x for x, one in variants.items() if uses_models and is_one_model(one.decoder)],
+        models=[x for x, one in variants.items() if uses_models and is_one_model(one.system)],
         speed=bool(table.scenarios),
         plot=table.plot,
     )
@@ -102,7 +102,7 @@ def _speed_rows(
         list(dict.fromkeys(map(scenarios.latency_of, table.scenarios))),
     )
     has_baseline = "speedup" in table.columns or not table.run_seconds
-    runs = [(first, "torch", latencies)] * (has_baseline and is_one_model(variants[first].decoder))
+    runs = [(first, "torch", latencies)] * (has_baseline and is_one_model(variants[first].system))
     runs += [(variant, "auto", table.scenarios) for variant in variants]
     for scenario in dict.fromkeys([*table.scenarios, *latencies]):
         rows, in_turns = [], []
@@ -129,7 +129,7 @@ def _corpus_rows(
             yield _row(table, variant, planned, "", RowSpec(planned, "", not_measured=reasons))
             continue
         step = add(CountStep(prepared=planned.prepared, filtered=planned.filtered))
-        data = planned.system.data
+        data = planned.config.data
         names = {"clean": "parallel, clean"} if data.parallel else {}
         names |= {"noisy": "parallel, noisy"} if any(text.noisy for text in data.train) else {}
         for side, language in zip(("source", "target"), data.languages, strict=True):
@@ -142,7 +142,7 @@ def _corpus_rows(
 def _row(
     table: Table, variant: str, planned: PlannedVariant, test_set: str, cells: RowSpec
 ) -> PlannedRow:
-    data = planned.system.data
+    data = planned.config.data
     scored_on = (data.test or {}).get(test_set) or data.valid or []
     sets = {test_set: cells.text}
     sets |= {"valid": planned.valid} if measured_by("valid") & set(table.columns) else {}
@@ -164,14 +164,14 @@ def _row(
 
 
 def _facts(planned: PlannedVariant) -> dict[str, Any]:
-    system, decoder = planned.system, planned.decoder
-    if system.command or system.outputs or system.folder:
+    config, system = planned.config, planned.system
+    if config.command or config.outputs or config.folder:
         return {}
     facts = {
         "references": planned.references,
         "updates": planned.updates,
         "tokens_per_update": planned.updates and role_of(planned).training.tokens_per_update,
-        "beam": decoder.decoding.beam if isinstance(decoder, ModelSpec | PretrainedSpec) else None,
+        "beam": system.decoding.beam if isinstance(system, ModelSpec | PretrainedSpec) else None,
         "autoregressive": role_of(planned).model.traits.autoregressive,
     }
     return {name: value for name, value in facts.items() if value is not None}

@@ -25,7 +25,7 @@ def outside_scores(variants: dict[str, PlannedVariant], add: Add) -> Waits:
     for merge, student in students.items():
         for teacher in student.teachers:
             if teacher.is_outside and student.valid not in student.by_teacher:
-                alone = replace(student, decoder=teacher.best(student.system.teacher.decoding))
+                alone = replace(student, system=teacher.best(student.config.teacher.decoding))
                 yield merge, _scores(alone, "valid", student.valid, add)
 
 
@@ -47,9 +47,9 @@ def comparisons(
     for name, teacher in variants.items():
         # A paper gives one figure for teachers that differ only in their seeds.
         figure = figures.get("teacher-1" if name.removeprefix("teacher-").isdigit() else name)
-        if figure and teacher.system.role == "teacher" and teacher.training:
+        if figure and teacher.config.role == "teacher" and teacher.training:
             comparison = add(_comparison(name, teacher, *figure, add))
-            yield from ((x, comparison) for x in shards if shards[x].decoder == teacher.decoder)
+            yield from ((x, comparison) for x in shards if shards[x].decoder == teacher.system)
 
 
 def _comparison(

@@ -4,12 +4,20 @@ A step's name is a readable label, whose first word is its rule, and a hash of a
 its result. It refers to earlier steps by their names, so their hashes are part of its own.
 """
 
-from ddrs.workflow.steps import comparison, corpora, measures, models, references, speed
+from ddrs.workflow.steps import (
+    comparison,
+    corpora,
+    learned_metrics,
+    measures,
+    models,
+    references,
+    speed,
+)
 from ddrs.workflow.steps.base import Step
 
 STEP_KINDS = {
     step.kind: step
-    for module in (corpora, references, models, measures, comparison, speed)
+    for module in (corpora, references, models, measures, learned_metrics, comparison, speed)
     for step in vars(module).values()
     if isinstance(step, type) and issubclass(step, Step) and hasattr(step, "kind")
 }

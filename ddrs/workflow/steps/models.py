@@ -69,7 +69,7 @@ class TrainStep(Step):
 
     @property
     def plugins(self) -> dict[str, Plugin]:
-        """Its classes in a user's files, by their settings. The objective's is `loss`."""
+        """The step's classes in a user's files, by their settings. The objective's is `loss`."""
         settings = [*self.model.plugins, *self.training.plugins]
         found = {x: getattr(self, PLUGIN_FIELDS.get(x, x)) for x in settings}
         found["loss"] = self.objective

@@ -1,10 +1,47 @@
-"""The steps that compare systems' costs: timing in turns, and a model's size."""
+"""The steps that measure costs: the time to translate or to train, and a model's size."""
 
 from functools import partial
 
+from ddrs.config.models import Architecture, Training
+from ddrs.machine import gpu_name, processor
 from ddrs.workflow.steps.base import Job, Needed, Rule, Step, WithNeeds, write_measures
-from ddrs.workflow.steps.measures import TimeStep, scope_of
+from ddrs.workflow.steps.measures import DecodeStep, OnText, scope_of, test_set_of
 from ddrs.workflow.steps.systems import ModelSpec, SystemSpec
+
+
+class TimeStep(OnText):
+    """Time the translation of a test set, or of its first sentences, in some scenarios."""
+
+    kind = "time"
+    rules = {"time": Rule(gpu=True, cores="all")}  # even to use one, so that nothing disturbs it
+    version = DecodeStep.version
+
+    decoder: Needed[SystemSpec]
+    machine: str
+    engine: str
+    scenarios: list[str]
+    sentences: int | None = None
+
+    @property
+    def label(self) -> str:
+        return f"time-{self.decoder.label}"
+
+    def run(self, job: Job) -> None:
+        from ddrs.decode.engines.backend import Backend
+        from ddrs.metrics.scores import table_bleu
+        from ddrs.report.timing import time_scenario
+
+        sources, *references = (lines[: self.sentences] for lines in test_set_of(job, self.text))
+        system, wanted = self.decoder.open(job), Backend(self.engine)
+        scorer = partial(
+            table_bleu,
+            references=references,
+            language=self.language,
+            lowercase=self.lowercase,
+            scope=self.scope(job),
+        )
+        parts = {x: time_scenario(system, wanted, x, sources, scorer) for x in self.scenarios}
+        write_measures(job.output, {"parts": parts})
 
 
 class TimedSystem(WithNeeds):
@@ -34,12 +71,11 @@ class TurnsStep(Step):
         return f"time-{self.scenario}"
 
     def run(self, job: Job) -> None:
-        from ddrs.corpus.texts import read_references
         from ddrs.decode.engines.backend import Backend
         from ddrs.metrics.scores import table_bleu
         from ddrs.report.timing import Contestant, time_in_turns
 
-        sources, *references = zip(*read_references(job.input(self.text)), strict=True)
+        sources, *references = test_set_of(job, self.text)
         contestants = [
             Contestant(
                 one.decoder.open(job),
@@ -73,10 +109,58 @@ class SizeStep(Step):
         return f"size-{self.decoder.label}"
 
     def run(self, job: Job) -> None:
-        from ddrs.corpus.texts import read_references
         from ddrs.report.samples import read_output
         from ddrs.report.size import model_size
 
-        sources = [row[0] for row in read_references(job.input(self.text))]
+        sources = test_set_of(job, self.text)[0]
         model, output = job.input(self.decoder.model), read_output(job.input(self.score))
         write_measures(job.output, model_size(model, self.decoder.decoding.beam, sources, output))
+
+
+class CostStep(Step):
+    """Time the forward and backward passes of L_sum and L_max, on a corpus with k references."""
+
+    kind = "cost"
+    rules = {"cost": Rule(gpu=True, cores="all")}
+
+    corpus: Needed[str]
+    model: Architecture
+    training: Training
+    machine: str
+
+    @property
+    def label(self) -> str:
+        return f"cost-{self.model.kind}"
+
+    def run(self, job: Job) -> None:
+        from ddrs.train.cost import measure_cost
+
+        costs = measure_cost(
+            job.input(self.corpus), self.model, self.training, job.allocation.device
+        )
+        hardware = gpu_name() if job.allocation.gpus else processor()
+        how = f"a pass's time with k references over its time with one, on {hardware}"
+        write_measures(job.output, costs | {f"{column}_signature": how for column in costs})
+
+
+class HoursStep(Step):
+    """Add up the wall time and the device hours that some steps recorded."""
+
+    kind = "effort"
+    rules = {"effort": Rule(local=True)}
+    incidental = {"shards": True}
+
+    distillation: Needed[list[str]]
+    training: Needed[list[str]]
+    shards: list[str] = []  # among `distillation`
+
+    @property
+    def needs(self) -> list[str]:
+        """The needs but for the shards: a finished merge may have been made of others."""
+        return [name for name in super().needs if name not in self.shards]
+
+    def run(self, job: Job) -> None:
+        from ddrs.workflow.records import hours
+
+        distillation = [name for name in self.needs if name in self.distillation]
+        write_measures(job.output, hours(job.folder.parents[1], distillation, self.training))

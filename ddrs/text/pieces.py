@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, filterfalse
 from pathlib import Path
 from string import digits
 from typing import Any
@@ -64,13 +64,14 @@ class SentencePieces(Subwords):
     def __init__(self, model: bytes, languages: tuple[str, str]) -> None:
         self.languages, self._model = languages, model
         self._processor = SentencePieceProcessor(model_proto=model)
-        self.symbols = [self._processor.id_to_piece(i) for i in range(len(self._processor))]
+        ids = list(range(len(self._processor)))
+        self.symbols = self._processor.id_to_piece(ids)
         self._texts = [
-            BYTE if self._processor.is_byte(i) else symbol.replace(WORD_START, " ")
-            for i, symbol in enumerate(self.symbols)
+            BYTE if is_byte else symbol.replace(WORD_START, " ")
+            for symbol, is_byte in zip(self.symbols, self._processor.is_byte(ids), strict=True)
         ]
         self._texts[: len(SPECIALS)] = [""] * len(SPECIALS)
-        self.alphabet = "".join(x for x in self._texts if not PLACEHOLDER.fullmatch(x))
+        self.alphabet = "".join(filterfalse(PLACEHOLDER.fullmatch, self._texts))
         # SentencePiece never learns a piece of letters and an apostrophe, so these were given.
         self._elisions = Elisions(x for x in self._texts if x[1:-1].isalpha() and x[0] == " ")
 

@@ -1,13 +1,11 @@
 """Where a line's sentences end, and a sentence that is too long for the model as shorter parts."""
 
 import re
-import runpy
 from collections.abc import Callable, Iterator
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 
 from ddrs.metrics.needs import tokeniser
+from ddrs.text.moses_rules import nonbreaking_prefixes
 
 CLOSING_TAG = "\x01"  # stands for each character of one, in the text that is searched
 _CLOSERS = f"['\")\\]\u2019\u201c\u201d\xab\xbb{CLOSING_TAG}]*+"
@@ -78,22 +76,9 @@ def _is_abbreviation(line: str, stop: int, following: str, language: str) -> boo
 @cache
 def _abbreviations(language: str) -> tuple[set[str], set[str]]:
     """The abbreviations that end no sentence, such as ordinals, and those that precede numbers."""
-    listed = _moses_prefixes(language)
+    listed = nonbreaking_prefixes(language)
     numeric = [x.removesuffix(NUMERIC_ONLY).lower() for x in listed if x.endswith(NUMERIC_ONLY)]
     return {*listed, *MORE.get(language, "").split()}, {*numeric, *BEFORE_NUMBERS.split()}
-
-
-def _moses_prefixes(language: str) -> list[str]:
-    """Importing sacremoses takes longer than loading a model, so its data is read directly."""
-    spec = find_spec("sacremoses")
-    data = Path(str(spec and spec.origin)).with_name("_data_nonbreaking_prefixes.py")
-    if not data.is_file():
-        from sacremoses.corpus import NonbreakingPrefixes
-
-        return list(NonbreakingPrefixes().words(language))
-    files = runpy.run_path(str(data))["NONBREAKING_PREFIXES"]
-    text = files.get(f"nonbreaking_prefix.{language}", files["nonbreaking_prefix.en"])
-    return [x for line in text.splitlines() if (x := line.strip()) and not x.startswith("#")]
 
 
 def encode_in_parts(text: str, encode: Callable[[str], list[int]], most: int) -> list[list[int]]:

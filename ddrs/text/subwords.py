@@ -3,7 +3,6 @@
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
-from functools import cache
 from pathlib import Path
 from typing import Protocol
 
@@ -11,6 +10,7 @@ from ddrs.checksums import sha256
 from ddrs.errors import UserError
 from ddrs.files import read_json, read_versioned, write_json
 from ddrs.spans import SpanPattern, breaks_spans, span_pattern, without_tags
+from ddrs.text.moses_rules import punctuation_normaliser
 from ddrs.text.prose import Prose, read_prose
 
 # A release must refuse subwords whose text was masked or split in a way that it does not know.
@@ -109,15 +109,8 @@ class Normaliser:
         if self.romanian:
             line = unicodedata.normalize("NFC", line).translate(COMMA_BELOW)
         if self.punctuation:
-            line = _moses(language)(line)
+            line = punctuation_normaliser(language)(line)
         return line.lower() if self.lowercase else line
-
-
-@cache
-def _moses(language: str) -> Callable[[str], str]:
-    from sacremoses import MosesPunctNormalizer
-
-    return MosesPunctNormalizer(language[:2].lower()).normalize
 
 
 class Normalised(Subwords):

@@ -2,7 +2,6 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
 
 import numpy as np
 import pytest
@@ -126,20 +125,18 @@ def test_it_scores_each_feature_as_torch_does(tmp_path, beam, name):
     (tmp_path / "lm").mkdir()
     lm = plain.estimated_lm(tmp_path / "lm", plain.zipf_sentences(300, V), V, 3)
     rng, case = np.random.default_rng(0), Case(tmp_path, max_output=5)
-    arrays = rng.choice([4, 4, 5], V).astype("u1"), rng.uniform(3, 13, V).astype("f4")
+    arrays = rng.choice([4, 4, 4, 4, 5], V).astype("u1"), rng.uniform(3, 13, V).astype("f4")
     arrays += SHORTLIST.translations, rng.uniform(0, 0.5, (V, 2)).astype("f4")
 
-    def strategy(weight):
+    def strategy(weight, name=name):
         zeros = dict.fromkeys(FeatureWeights.model_fields, 0.0) | {"sharpness": 1.0}
         features = Features(FeatureWeights(**zeros | {name: weight}), *arrays)
         return Strategy(Decoding(beam=beam), SHORTLIST, fusion=ShallowFusion(lm, 0.1, 3, features))
 
     sources = SOURCES
-    if name == "copied":  # the model's likeliest first subwords each get a successor to copy
-        pairs = [
-            (ids[0], 10 + ids[0] % 20) for ids in case.native(strategy(0.0)).translate(SOURCES)
-        ]
-        sources = [[*ids[:20], *chain(*set(pairs))] for ids in SOURCES]
+    if name == "copied":  # each source has the pairs that the model writes when it cannot repeat
+        varied = case.native(strategy(9.0, "repeat")).translate(SOURCES)
+        sources = [[*ids[:30], *other] for ids, other in zip(SOURCES, varied, strict=True)]
     found = case.native(strategy(9.0)).translate(sources)
     assert differences(found, case.plainly(strategy(9.0), sources)) <= 3
     assert differences(found, case.native(strategy(0.0)).translate(sources)) > 4

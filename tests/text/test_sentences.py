@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sacremoses.corpus import NonbreakingPrefixes
 
-from ddrs.text import sentences
+from ddrs.text.moses_rules import nonbreaking_prefixes
 from ddrs.text.sentences import encode_in_parts, sentence_ends
 
 
@@ -34,7 +34,7 @@ def test_chinese_sentences_need_no_space():
 
 @pytest.mark.parametrize("language", ["en", "de", "ru", "xx"])
 def test_the_abbreviations_are_sacremoses_own(language):
-    assert sentences._moses_prefixes(language) == list(NonbreakingPrefixes().words(language))
+    assert nonbreaking_prefixes(language) == list(NonbreakingPrefixes().words(language))
 
 
 def parts(line, most):

@@ -113,4 +113,6 @@ def _figures() -> dict[str, Any]:
 
 @cache
 def _data(recipe: str) -> Data:
-    return Data.model_validate(YamlFile(RECIPES / f"{recipe}.yaml").content["data"])
+    """A recipe's texts. Its subwords are left out, since they may need its preset."""
+    data = YamlFile(RECIPES / f"{recipe}.yaml").content["data"]
+    return Data.model_validate({key: data[key] for key in data.keys() - {"subwords"}})

@@ -60,7 +60,7 @@ def peak_memory(step: StepFolder) -> int:
         with suppress(psutil.Error):
             family = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
             peak = max(peak, sum(member.memory_info().rss for member in family))
-        time.sleep(0.1)
+        time.sleep(0.3)
     if process.returncode:
         sys.exit(f"{step.path} failed: see its job.log")
     return peak

@@ -3,12 +3,13 @@
     python benchmarks/rehearsal.py newstest2014.en newstest2014.de FOLDER --pairs 4500000
 
 The pairs are SYNTHETIC, as in prepare.py. What needs a GPU's speed is left out: the models are
-tiny and make a few updates, and the three teachers are commands that drop a word. The student is
-killed after its first checkpoint, so that its row is that of a resumed job. Linux only.
+tiny and make a few updates, and one command that drops a word stands for all three teachers. The
+student is killed after its first checkpoint, so that its row is that of a resumed job. A time is that
+of the processor, summed over the step's processes. Linux only.
 """
 
 import argparse
-import time
+import os
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def write_config(folder: Path, pairs: list[tuple[str, ...]], held_out: int, shar
     data = {"train": train, "valid": test, "test": {"news": test}, "clean": {"check_copies": False}}
     changes = {
         "data": data,
-        "references": [{"command": f"awk '{{${i} = \"\"; print}}'"} for i in (1, 2, 3)],
+        "references": [{"command": "awk '{$1 = \"\"; print}'"}] * 3,
         "teacher": {"shards": shards},
         "student": {"model": {"size": "tiny"}, "training": BRIEF},
         "finetune": {"training": BRIEF},
@@ -62,17 +63,17 @@ def main() -> None:
     plan, steps = make_plan(load_experiment(config), results := folder / "results")
     profile = yaml.safe_load((ROOT / "slurm/config.yaml").read_text(encoding="utf-8"))
 
-    print("| step | time | limit | peak memory | limit |\n| --- | ---: | ---: | ---: | ---: |")
+    print("| step | core time | limit | peak memory | limit |\n| --- | ---: | ---: | ---: | ---: |")
     wanted = {name: plan.steps[name] for name in plan.unfinished(results, plan.default_steps)}
     for name in TopologicalSorter(wanted).static_order():
         (folder := step_folder(results, name)).write(step := steps[name])
         if (rule := step.label.partition("-")[0]) == "student":
             seconds_to_first_update(folder)
-        started, peak = time.perf_counter(), peak_memory(folder)
+        started, peak = sum(os.times()[2:4]), peak_memory(folder)
         given = profile["default-resources"] | profile["set-resources"].get(rule, {})
         limits = duration(60 * given["runtime"]), size_text(1e6 * given["mem_mb"])
         runtime, memory = ("login node",) * 2 if step.rule.local else limits
-        took = duration(time.perf_counter() - started)
+        took = duration(sum(os.times()[2:4]) - started)
         print(f"| {step.label} | {took} | {runtime} | {size_text(peak)} | {memory} |", flush=True)
 
 

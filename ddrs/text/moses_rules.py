@@ -3,6 +3,7 @@
 Importing that package takes longer than loading a model, so these two of its files run alone.
 """
 
+import re
 from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
@@ -22,9 +23,22 @@ def nonbreaking_prefixes(language: str) -> list[str]:
 
 @cache
 def punctuation_normaliser(language: str) -> Callable[[str], str]:
+    """sacremoses's `normalize`, but a rule runs only on a line that has its rarest part."""
     module = _alone("normalize")
     assert module
-    return module.MosesPunctNormalizer(language[:2].lower()).normalize
+    rules = []
+    for pattern, replacement in module.MosesPunctNormalizer(language[:2].lower()).substitutions:
+        # No rule has an alternative or an optional part among these characters.
+        needed = "  " if pattern == " +" else next((x for x in pattern if x in '%"' or x > "~"), "")
+        rules.append((needed, re.compile(pattern).sub, replacement))
+
+    def normalise(line: str) -> str:
+        for needed, substitute, replacement in rules:
+            if needed in line:
+                line = substitute(replacement, line)
+        return line.strip()
+
+    return normalise
 
 
 def _alone(name: str) -> ModuleType | None:

@@ -1,11 +1,14 @@
+import random
 import re
 import unicodedata
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sacremoses import MosesPunctNormalizer
 
 from ddrs.formats.moses import CURLY, LETTERS, MARKED, STAND_IN, Moses
+from ddrs.text.moses_rules import punctuation_normaliser
 
 MOSES = {language: Moses(language) for language in ("en", "de", "fr", "fi", "cs")}
 BITS = [
@@ -62,3 +65,14 @@ def test_moses_takes_every_plain_letter_for_one():
         f"ab. {x}{x}" for x in re.findall(f"[{LETTERS}]", "".join(map(chr, range(2000))))
     )
     assert MOSES["en"].tokenise(line) == MOSES["en"]._tokenise_all(line)
+
+
+@pytest.mark.parametrize("language", ["en", "de", "fr", "cs", "ro"])
+def test_the_guarded_punctuation_rules_equal_sacremoses(language):
+    plain, guarded = MosesPunctNormalizer(language), punctuation_normaliser(language)
+    parts = [*{x for rule in plain.substitutions for x in rule[0]}, *"a1 " * 4, "\xa0", "\r"]
+    parts += [rule[0].replace("\\", "") for rule in plain.substitutions]
+    rng = random.Random(0)
+    for _ in range(3000):
+        line = "".join(rng.choices(sorted(parts), k=rng.randrange(12)))
+        assert guarded(line) == plain.normalize(line)

@@ -4,8 +4,8 @@
 
 The pairs are SYNTHETIC, as in prepare.py. What needs a GPU's speed is left out: the models are
 tiny and make a few updates, and one command that drops a word stands for all three teachers. The
-student is killed after its first checkpoint, so that its row is that of a resumed job. A time is that
-of the processor, summed over the step's processes. Linux only.
+student is killed after its first checkpoint, so that its row is that of a resumed job. Times are
+the processor's, summed over the step's processes. Linux only.
 """
 
 import argparse

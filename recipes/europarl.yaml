@@ -95,4 +95,4 @@ tables:
   - name: table-2
     caption: The paper's figures are from all of WMT14, so compare only their order and their gains.
     variants: [teacher-1, teacher-2, teacher-3, ctc, ddrs-no-rl, ddrs, ddrs-beam-lm]
-    columns: [valid_bleu, bleu, bleu_interval, bleu_p, chrf, chrf_p, length_ratio, compound_split_bleu]
+    columns: [bleu, bleu_interval, bleu_p, chrf, chrf_p, length_ratio, compound_split_bleu]

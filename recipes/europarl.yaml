@@ -32,11 +32,13 @@ data:
 
 references: [human]
 
-# The smaller size of each side, and greedy decoding, which for the rival keeps its LM.
+# The smaller size of each side, and other beams. Greedy decoding keeps the rival's LM.
 variants:
   lean-greedy: {extends: ddrs-lean, student: {decoding: {beam: 1}, lm: null, blank_penalty: auto}}
   lean-small: {extends: ddrs-lean, student: {model: {encoder_layers: 3}}}
   at-greedy: {extends: at-lean, student: {decoding: {beam: 1}}}
+  at-beam-2: {extends: at-lean, student: {decoding: {beam: 2}}}
+  at-beam-8: {extends: at-lean, student: {decoding: {beam: 8}}}
   at-small: {extends: at-lean, student: {model: {decoder_layers: 1}}}
   at-small-greedy: {extends: at-small, student: {decoding: {beam: 1}}}
   # The paper's rows, at a size that two cores allow. All have the same layers and faster training.
@@ -90,9 +92,12 @@ tables:
     seeds: 2
   - name: frontier
     title: Quality against speed
-    variants: [ddrs-lean, lean-greedy, lean-small, at-lean, at-greedy, at-small, at-small-greedy]
+    variants: [ddrs-lean, lean-greedy, lean-small, at-lean, at-greedy, at-beam-2, at-beam-8, at-small,
+               at-small-greedy]
     <<: *timing
   - name: table-2
-    caption: The paper's figures are from all of WMT14, so compare only their order and their gains.
+    caption: >-
+      The paper's English-French figures are in its Table 4, which has no row without RL. They are
+      from all of WMT14, so compare only their order and their gains.
     variants: [teacher-1, teacher-2, teacher-3, ctc, ddrs-no-rl, ddrs, ddrs-beam-lm]
     columns: [bleu, bleu_interval, bleu_p, chrf, chrf_p, length_ratio, compound_split_bleu]

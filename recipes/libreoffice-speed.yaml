@@ -31,11 +31,13 @@ data:
 
 references: [human]
 
-# The smaller size of each side, and greedy decoding, which for the rival keeps its LM.
+# The smaller size of each side, and other beams. Greedy decoding keeps the rival's LM.
 variants:
   lean-greedy: {extends: ddrs-lean, student: {decoding: {beam: 1}, lm: null, blank_penalty: auto}}
   lean-small: {extends: ddrs-lean, student: {model: {encoder_layers: 2}}}
   at-greedy: {extends: at-lean, student: {decoding: {beam: 1}}}
+  at-beam-2: {extends: at-lean, student: {decoding: {beam: 2}}}
+  at-beam-8: {extends: at-lean, student: {decoding: {beam: 8}}}
   at-small: {extends: at-lean, student: {model: {encoder_layers: 1}}}
   at-small-greedy: {extends: at-small, student: {decoding: {beam: 1}}}
 
@@ -64,5 +66,6 @@ tables:
     seeds: 2
   - name: frontier
     title: Quality against speed
-    variants: [ddrs-lean, lean-greedy, lean-small, at-lean, at-greedy, at-small, at-small-greedy]
+    variants: [ddrs-lean, lean-greedy, lean-small, at-lean, at-greedy, at-beam-2, at-beam-8, at-small,
+               at-small-greedy]
     <<: *timing

@@ -22,6 +22,7 @@ from ddrs.model.transformer import SearchOptions
 from ddrs.model.weights import build_model, load_model
 from ddrs.train.history import read_history
 from ddrs.train.objectives import UserObjective
+from ddrs.workflow.status import describe
 from tests.experiments import ROOT, Lab
 from tests.plain import random_model
 from tests.train.fitting import SHAPE, batch_of, fit
@@ -111,6 +112,7 @@ def test_a_broken_plugin_stops_a_run_before_any_teacher_even_after_an_earlier_ch
     lab.skip_check()
     run = lab.snakemake("--keep-going")
     assert run.returncode and "idea.py, line 10: NameError" in run.stdout
+    assert "idea.py, line 10: NameError" in describe(lab.results / "micro")
     teachers = list(lab.results.glob("steps/teacher-*"))
     assert teachers and not any((folder / "job.log").exists() for folder in teachers)
 

@@ -85,6 +85,10 @@ def load_experiment(path: Path, overrides: Mapping[str, Any] | None = None) -> E
     lineages = {
         x: lineage_of(x, known, outline.variants, document) for x in known | outline.variants
     }
+    for name in (x for x in builtin if "extends" in outline.variants.get(x, {})):
+        problem = f"`{name}` is built in, and this would replace all that defines it: choose "
+        problem += "another name, or give the settings without `extends`"
+        raise document.error(("variants", name, "extends"), problem)
     variants = {}
     for name, lineage in lineages.items():
         layers = [*lineage.built_in.values(), *lineage.own.values()]

@@ -30,7 +30,7 @@ def or_plugin(*names: str) -> BeforeValidator:
 
 
 def _typed(value: Any) -> Any:
-    """A config's values are read as text. Numbers, `true` and `false` are converted here."""
+    """A config's values are read as text. Convert numbers, `true`, `false` and `null`."""
     if isinstance(value, dict):
         return {key: _typed(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -38,7 +38,7 @@ def _typed(value: Any) -> Any:
     for number in (int, float) if isinstance(value, str) else ():
         with suppress(ValueError):
             return number(value)
-    return {"true": True, "false": False}.get(str(value).lower(), value)
+    return {"true": True, "false": False, "null": None}.get(str(value).lower(), value)
 
 
 class Pluggable(Settings):

@@ -50,14 +50,7 @@ SPSA_WEIGHTS = {
 }
 # An autoregressive model's network runs again for each set of weights, so sentences share a set.
 SENTENCES_PER_STEP, FUSION_GROUP = 250, 25
-FUSION_STARTS = {
-    "alpha": 0.15,
-    "beta": 0.5,
-    "word": 0.2,
-    "prior": 0.1,
-    "lexical": 0.3,
-    "copied": 1.5,
-}
+FUSION_STARTS = {"alpha": 0.15, "beta": 0.8, "prior": 0.05}  # it has an LM of its own inside
 
 Lattice = tuple[Floats, Integers]  # each frame's best logits, and their ids
 Search = Callable[[Floats, Integers], list[int]]  # of a lattice
@@ -118,12 +111,14 @@ def _tune_features(
     """Tune for BLEU and chrF, since BLEU alone prefers to leave out what the model doubts."""
     start, scales, least = np.array(list(SPSA_WEIGHTS.values())).T
     has_frames = settings.blueprint.architecture.traits.has_frames
+    sharpness = SPSA_WEIGHTS["sharpness"][0]
     given = given if has_frames else given | {"sharpness": 1.0, "blank": 0.0}
     for i, name in enumerate(SPSA_WEIGHTS):
         if (value := given.get(name)) is not None:
             start[i], scales[i] = value, 0
         elif not has_frames:  # its log-probabilities are not sharpened, so its terms are smaller
-            start[i], scales[i] = FUSION_STARTS.get(name, start[i]), scales[i] / 2
+            start[i] = FUSION_STARTS.get(name, start[i] / sharpness)
+            scales[i], least[i] = scales[i] / sharpness, least[i] / sharpness
 
     def named(weights: spsa.Doubles) -> tuple[float, float, FeatureWeights]:
         values = dict(zip(SPSA_WEIGHTS, weights.round(3).tolist(), strict=True))

@@ -37,8 +37,9 @@ def verdicts(rows: list[Cells], noise: Callable[[int, int], float]) -> Iterator[
     turned = [
         f"{labels[a]} is below {labels[b]}" for a, b in pairs if ours[b] - ours[a] > noise(a, b)
     ]
+    order = "holds" if kept == len(pairs) else "is neither confirmed nor contradicted"
     yield (
-        f"The paper's order of rows {'does not hold' if turned else 'holds within the noise'}, "
+        f"The paper's order of rows {'does not hold' if turned else order}, "
         f"{on}: of {len(pairs)} pairs, {kept} keep it, {len(pairs) - kept - len(turned)} are too "
         f"close to tell, and {len(turned)} reverse it" + "".join(f"; {x}" for x in turned) + "."
     )

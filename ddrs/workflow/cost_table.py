@@ -92,7 +92,7 @@ def _notes(
             f"Estimated time: {'over' if unknown else 'about'} "
             f"{duration(wall_seconds(costs, plan.steps, at_once))}, with {at_once or 'all'} "
             f"job{'s' * (at_once != 1)} at a time, each on {'one GPU' if on_gpu else cores}. "
-            "Scoring and timing come on top."
+            f"{'A training with several GPUs takes less. ' * on_gpu}Scoring and timing come on top."
         )
     if rates.seconds_per_token:
         yield f"The rates were measured on {rates.machine}."

@@ -14,7 +14,7 @@ from ddrs.formats.fetch import offline_copies
 from ddrs.formats.reader import Reader
 from ddrs.machine import Allocation
 from ddrs.model.arithmetic import WMT_LENGTH, Workload, weights
-from ddrs.workflow.results import Plan, step_folder
+from ddrs.workflow.results import Plan, StepFolder, step_folder
 from ddrs.workflow.steps.base import Job, Step
 from ddrs.workflow.steps.corpora import ComposeStep, LinesStep, PrepareStep, TextStep
 from ddrs.workflow.steps.models import LMStep, TrainStep
@@ -51,6 +51,13 @@ class Sizes:
         folder = step_folder(self._results, name)
         if (folder.output / "corpus.json").exists():
             return Size.of_corpus(folder.output)
+        size, step = self._read_size(name, folder), self._steps(name)
+        most = step.clean.max_pairs if isinstance(step, PrepareStep) else None
+        if most and (not size or size.sentences > most):
+            return Size(most, round(most * (size.tokens / size.sentences if size else WMT_LENGTH)))
+        return size
+
+    def _read_size(self, name: str, folder: StepFolder) -> Size | None:
         if sentences := self._expected.get(name):
             return Size(sentences, sentences * WMT_LENGTH)
         match step := self._steps(name):
@@ -59,11 +66,7 @@ class Sizes:
             case ComposeStep():
                 return self.total(part.corpus for part in step.parts)
             case PrepareStep():
-                size, most = self.total(step.texts), step.clean.max_pairs
-                if most and (not size or size.sentences > most):
-                    length = size.tokens / size.sentences if size else WMT_LENGTH
-                    return Size(most, round(most * length))
-                return size
+                return self.total(step.texts)
             case TextStep() | LinesStep() if folder.output.exists():
                 return Size.of_lines(self._stored(name))
             case TextStep() | LinesStep():

@@ -63,6 +63,8 @@ def describe(experiment: Path) -> str:
     notes += [f"warning: {text}" for text in training_warnings(plan, results, names)]
     if (checked := results / plan.name / "check" / "machine.txt").exists():
         notes += [x for x in checked.read_text().splitlines() if x.startswith("warning:")]
+    if (failed := checked.with_name("error.log")).exists():
+        notes += [f"check: {error}"] if (error := failed.read_text().strip()) else []
     notes = [*_time_left(plan, results, states), *notes]
     return "\n".join([head, "", *lines, *[""] * bool(notes), *notes])
 

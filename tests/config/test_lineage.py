@@ -36,6 +36,7 @@ def test_a_teachers_updates_are_scaled_once(lab, updates, scaled):
         ({"a": {"extends": "ddrs-leen"}}, r"line \d+: variants.a.extends: .* mean `ddrs-lean`"),
         ({"a": {"extends": "b"}, "b": {"extends": "a"}}, "a extends b extends a, which is a cycle"),
         ({"ddrs": {"extends": "ddrs"}}, "ddrs extends ddrs, which is a cycle"),
+        ({"ctc": {"extends": "ddrs"}}, "variants.ctc.extends: `ctc` is built in"),
         ({"a": {"extends": ["ddrs", "ctc"]}}, "the name of one variant"),
         ({"a": {"extend": "ddrs"}}, "did you mean `extends`"),
     ],

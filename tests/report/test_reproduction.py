@@ -21,7 +21,8 @@ def judged(*scores, noise=0.3):
 def test_lower_scores_in_the_same_order_reproduce_the_gains():
     rows, (order, first, last, _) = judged((21.4, 27.5), (20.0, 26.1), (21.3, 27.6))
     assert [row["bleu_difference"] for row in rows] == pytest.approx([-6.1, -6.1, -6.3])
-    assert "holds within the noise" in order and "2 keep it, 1 are too close to tell" in order
+    assert "neither confirmed nor" in order and "2 keep it, 1 are too close to tell" in order
+    assert "rows holds, in" in judged((21, 27.5), (20, 26.1), (22, 27.6))[1][0]
     assert first.endswith("+1.40 ± 0.30, which is within the noise of the paper's +1.40.")
     assert last.startswith("Gain of C over B") and "within the noise" in last
 

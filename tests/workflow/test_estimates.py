@@ -85,9 +85,11 @@ def test_a_recipes_rows_have_gpu_hours_and_disk_with_no_data_until_rates_replace
     assert "1,365.33" in described() and "not measured" not in described()
 
 
-@pytest.mark.parametrize(("most", "expected"), [(10, 10), (100, 40)])
-def test_a_sample_of_a_corpus_counts_as_its_own_size(lab, most, expected):
-    config = lab.config(data={"clean": {"max_pairs": most}})
+@pytest.mark.parametrize(
+    ("most", "given", "expected"), [(10, {}, 10), (100, {}, 40), (100, {"parallel": 900}, 100)]
+)
+def test_a_sample_of_a_corpus_counts_as_its_own_size(lab, most, given, expected):
+    config = lab.config(data={"clean": {"max_pairs": most}, "expected_sentences": given})
     plan, steps = make_plan(load_experiment(config), lab.results)
     sizes = Estimator(lab.results, steps.get, Rates(), plan=plan).sizes
     assert sizes.of(plan.prepared["parallel"]).sentences == expected

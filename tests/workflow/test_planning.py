@@ -209,8 +209,9 @@ def test_other_data_has_no_published_figures(tmp_path):
 
 
 def test_local_copies_keep_the_published_figures_and_other_files_get_a_note(lab):
-    def row(*stems, test="newstest2014"):
+    def row(*stems, test="newstest2014", most=None):
         data = {
+            "clean": {"max_pairs": most},
             "train": [lab.text(stem, ["a"], ["b"]) for stem in stems],
             "test": {"newstest2014": lab.text(test, ["a"], ["b"])},
         }
@@ -222,7 +223,9 @@ def test_local_copies_keep_the_published_figures_and_other_files_get_a_note(lab)
     found = row(*stems)
     assert (found["published_compound_split_bleu"], "warning" in found) == (27.6, False)
     assert "by their names" in found["published_compound_split_bleu_signature"]
-    for key, other in {"train": row(*stems[:2]), "test": row(*stems, test="newstest2016")}.items():
+    (lab.path / "wmt14_en_de").mkdir()
+    others = {"train": row(*stems[:2]), "test": row(*stems, test="wmt14_en_de/newstest2016")}
+    for key, other in (others | {"clean.max_pairs": row(*stems, most=10)}).items():
         assert list(other) == ["warning"]
         assert f"since data.{key}" in other["warning"]
 

@@ -124,7 +124,7 @@ static void offer_words(Writer *w, const Sentence *s, Hypothesis *parent, float 
     float log_total = 0, bonus = w->bonus;
     int count = w->model->kernels->best_words(
         logits, source->logits, greedy && !first ? 1 : w->count, least(w) - parent->score - bonus,
-        greedy ? NULL : &log_total, w->candidates);
+        w->beam == 1 ? NULL : &log_total, w->candidates);  // a lone hypothesis needs no softmax
     for (Candidate *x = w->candidates; x < w->candidates + count; x++) {
         if (source->shortlisted) x->id = source->ids[x->id];
         if (search->alpha && x < w->candidates + w->beam)

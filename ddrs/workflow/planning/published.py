@@ -32,6 +32,8 @@ def published(table: Table, variant: str, data: Data, test_set: str) -> dict[str
                 if not (sets := _compared(_data(recipe), data, part, column, test_set)):
                     continue
                 other = [key for key, pair in sets.items() if not _are_copies(*pair)]
+                if data.clean.max_pairs and not _data(recipe).clean.max_pairs:
+                    other.append("clean.max_pairs")
                 if not other:
                     by = f", by {entry['comet']}" if column == "comet" else ""
                     note = f"from {entry['paper']}{by}; not measured here"
@@ -83,7 +85,7 @@ def _is_copy(given: Lines, wanted: Lines) -> bool:
     if files and isinstance(wanted, Text) and wanted.sacrebleu:
         name = wanted.sacrebleu.partition("/")[0]
         names = re.compile(f"{name}|{name.replace('wmt', 'newstest20')}")
-        is_named = all(x.path and names.search(x.member or x.path) for x in files)
+        is_named = all(x.path and names.search(_name(x)) for x in files)
         return is_named and len(files) == (len(wanted.columns) or 2)
     places = {"file", "source", "target"}
     return (

@@ -10,6 +10,9 @@ ADD_CUBLAS = PATH="$(abspath $(BIN)):$$PATH" sh envs/ddrs.post-deploy.sh
 
 .PHONY: run test test-slow test-slurm test-wheel test-install test-fairseq test-comet test-kills lint install cublas
 
+# Tests run side by side, so an idle thread of torch must sleep and not spin.
+test test-slow test-slurm: export OMP_WAIT_POLICY = passive
+
 run: $(RECIPE:%=recipes/%.yaml) install
 	$(BIN)/snakemake $(if $(RECIPE),--configfile recipes/$(RECIPE).yaml) --cores all $(FLAGS)
 

@@ -207,6 +207,7 @@ def test_a_fault_in_a_decoder_input_is_told_by_its_place(tmp_path, old, new, mes
         )
 
 
+@pytest.mark.slow
 def test_a_kind_of_model_in_one_file_has_rows_in_the_quality_and_speed_tables(lab, build):
     (lab.path / "bigram.py").write_text(KIND)
     config = yaml.safe_load(KIND_CONFIG)

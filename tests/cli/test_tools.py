@@ -89,6 +89,7 @@ assert "torch" not in sys.modules
     assert python("-c", code).stdout.startswith(b"BLEU 100.00  nrefs:1|")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not WMT21.exists(), reason="the WMT21 submissions are not beside the checkout")
 @pytest.mark.parametrize("system", ["UEdin", "VolcTrans-GLAT"])
 @pytest.mark.parametrize("references", ["A", "C", "D", "all"])

@@ -136,6 +136,7 @@ def test_corpora_are_joined_with_their_further_references(lab):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["moses-bpe", "sentencepiece"])
 def test_two_cores_and_small_chunks_store_what_one_pass_does(lab, monkeypatch, kind):
     pairs = list(grammar.generate("train", 40)) * 2

@@ -27,6 +27,7 @@ def outside(lab, outputs, columns, data=None, **settings):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not WMT21.exists(), reason="it needs WMT21's submissions")
 def test_wmt21s_submissions_get_their_official_scores_without_any_training(lab, build):
     names = ["UEdin", "VolcTrans-GLAT"]

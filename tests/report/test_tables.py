@@ -43,6 +43,7 @@ def test_seeds_give_a_mean_and_a_deviation(shared, build):
     assert "outputs:2v1" in markdown
 
 
+@pytest.mark.slow
 def test_a_command_is_timed_beside_a_model(shared, build):
     (ctc, command), markdown = build(*shared, "latency")
     assert float(ctc["speedup"]) == 1 != float(command["speedup"])
@@ -121,6 +122,7 @@ def test_one_teacher_has_no_pairwise_bleu(lab, build):
     assert "Synthetic" not in markdown
 
 
+@pytest.mark.slow
 def test_a_speed_table_has_the_papers_baseline_and_each_variants_fastest_engine(lab, build):
     table = {
         "name": "t",

@@ -48,6 +48,7 @@ def test_the_rival_of_equal_bleu_is_the_fastest_that_scores_about_as_well():
     assert "speedup_at_equal_bleu" not in best
 
 
+@pytest.mark.slow
 def test_systems_in_turns_are_timed_by_one_step_and_get_their_own_rows(lab, build):
     variants = ["ddrs-lean", "at-fast"]
     speed = {"scenarios": ["one-core-batched"], "columns": ["seconds", "bleu"], "run_seconds": 0.01}

@@ -31,6 +31,7 @@ def role(name, local_mixing=0, **training):
     return {"teacher": Teacher, "student": Student}[name].model_validate(settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["teacher", "student"])
 def test_an_update_waits_once_whatever_its_passes_and_chunks(corpus, monkeypatch, name):
     whole = count_update(role(name), corpus, VOCABULARY, 8192, 1 << 30)

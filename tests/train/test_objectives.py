@@ -26,6 +26,7 @@ def valid_share(loss, seed):
     return sum(y in right for y, right in zip(outputs, orders, strict=True)) / len(sources)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_selection_gives_valid_sentences_where_l_sum_gives_mixtures(seed):
     assert valid_share("annealed", seed) > 0.95

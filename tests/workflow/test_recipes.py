@@ -63,6 +63,7 @@ def assert_translations(row, languages):
     assert [x.lower() for x in row] == [x.lower() for x in expected]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CONTENTS)
 def test_a_recipe_plans_and_prepares_archives_of_the_real_layout(name, mirror, lab):
     config = lab.path / "config.yaml"

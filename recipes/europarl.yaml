@@ -69,7 +69,7 @@ variants:
 tables:
   - name: fair
     title: ddrs-lean beside its rival, on the validation set
-    variants: &fair [ddrs-lean, lean-greedy, at-lean, at-greedy]
+    variants: &fair [ddrs-lean, lean-greedy, at-beam-8, at-lean, at-greedy]
     columns: [updates, beam, parameters, bleu, bleu_p, chrf, chrf_p, length_ratio, dropped_content,
               invented_words]
     split: valid

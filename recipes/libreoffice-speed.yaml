@@ -33,13 +33,17 @@ references: [human]
 
 # The smaller size of each side, and other beams. Greedy decoding keeps the rival's LM.
 variants:
-  lean-greedy: {extends: ddrs-lean, student: {decoding: {beam: 1}, lm: null, blank_penalty: auto}}
+  lean-greedy: {extends: ddrs-lean, student: &greedy {decoding: {beam: 1}, lm: null, blank_penalty: auto}}
   lean-small: {extends: ddrs-lean, student: {model: {encoder_layers: 2}}}
+  lean-small-greedy: {extends: lean-small, student: *greedy}
   at-greedy: {extends: at-lean, student: {decoding: {beam: 1}}}
   at-beam-2: {extends: at-lean, student: {decoding: {beam: 2}}}
   at-beam-8: {extends: at-lean, student: {decoding: {beam: 8}}}
   at-small: {extends: at-lean, student: {model: {encoder_layers: 1}}}
   at-small-greedy: {extends: at-small, student: {decoding: {beam: 1}}}
+  # CTranslate2 has neither local mixing nor an LM.
+  at-plain: {extends: at-lean, student: {model: {local_mixing: 0}, lm: null}}
+  at-plain-greedy: {extends: at-plain, student: {decoding: {beam: 1}}}
 
 tables:
   - name: fair
@@ -66,6 +70,7 @@ tables:
     seeds: 2
   - name: frontier
     title: Quality against speed
-    variants: [ddrs-lean, lean-greedy, lean-small, at-lean, at-greedy, at-beam-2, at-beam-8, at-small,
-               at-small-greedy]
+    variants: [ddrs-lean, lean-greedy, lean-small, lean-small-greedy, at-lean, at-greedy, at-beam-2,
+               at-beam-8, at-small, at-small-greedy, at-plain, at-plain-greedy]
+    engines: {at-plain: &both [native, ctranslate2], at-plain-greedy: *both}
     <<: *timing

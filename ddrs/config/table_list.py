@@ -75,4 +75,7 @@ def all_tables(
             raise document.error(
                 (*place, "baseline"), f"{problem}; {suggest(table.baseline, rows)}"
             )
+        for name in (x for x in table.engines if x not in rows):
+            problem = f"`{name}` is not a row of `{table.name}`; {suggest(name, rows)}"
+            raise document.error((*place, "engines"), problem)
     return tables

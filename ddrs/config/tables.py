@@ -19,6 +19,7 @@ def _scenario(name: str) -> str:
 
 
 Preset = Literal["demo", "tiny", "small", "medium", "base", "big"]
+EngineName = Literal["torch", "native", "onnx", "ctranslate2"]
 ScenarioName = Annotated[str, AfterValidator(_scenario)]
 
 
@@ -44,6 +45,7 @@ class Table(Settings):
     split: Literal["test", "valid"] = "test"
     scenarios: list[ScenarioName] = []  # with any, it is a speed table
     run_seconds: PositiveFloat | None = None  # with it, the systems take turns for at least so long
+    engines: dict[Name, list[EngineName]] = {}  # to time a variant in, if not its fastest
     plot: Plot | None = None
 
     @model_validator(mode="before")
@@ -65,8 +67,9 @@ class Table(Settings):
         columns = set[str](self.columns)
         if self.scenarios and (others := columns - measured_by("time", "config") - {"bleu"}):
             raise ValueError(f"a table with `scenarios` has no column {', '.join(sorted(others))}")
-        if self.run_seconds and not self.scenarios:
-            raise ValueError("`run_seconds` goes with `scenarios`")
+        for key in ("run_seconds", "engines"):
+            if getattr(self, key) and not self.scenarios:
+                raise ValueError(f"`{key}` goes with `scenarios`")
         if columns & measured_by("count") and columns - measured_by("count"):
             raise ValueError("a table of corpus sizes has a row for each corpus, and only sizes")
         if self.plot and self.scenarios:

@@ -52,13 +52,15 @@ def test_the_rival_of_equal_bleu_is_the_fastest_that_scores_about_as_well():
 def test_systems_in_turns_are_timed_by_one_step_and_get_their_own_rows(lab, build):
     variants = ["ddrs-lean", "at-fast"]
     speed = {"scenarios": ["one-core-batched"], "columns": ["seconds", "bleu"], "run_seconds": 0.01}
+    engines = {"at-fast": ["native", "ctranslate2"]}
     tables = [
-        {"name": "t", "variants": variants, **speed},
+        {"name": "t", "variants": variants, "engines": engines, **speed},
         {"name": "size", "variants": variants, "columns": ["parameters", "multiply_adds"]},
     ]
     plan = lab.plan(tables=tables)
     assert len({source.step for row in plan.tables["t"].rows for source in row.sources}) == 1
-    (lean, rival), markdown = build(lab, plan, "t")
+    (lean, rival, elsewhere), markdown = build(lab, plan, "t")
+    assert (elsewhere["system"], elsewhere["engine"]) == ("at-fast", "ctranslate2 int8")
     assert rival["engine"] == lean["engine"] == "native int8"
     assert float(lean["seconds"]) > 0 and "taken in turns" in markdown
     lean, rival = build(lab, plan, "size")[0]
@@ -66,6 +68,19 @@ def test_systems_in_turns_are_timed_by_one_step_and_get_their_own_rows(lab, buil
     assert int(lean["multiply_adds"]) > 0
 
 
-def test_turns_need_scenarios(lab):
-    with pytest.raises(UserError, match="goes with `scenarios`"):
-        lab.plan(tables=[{"name": "t", "variants": ["ctc"], "run_seconds": 1}])
+TIMED = {"scenarios": ["one-core-batched"]}
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"run_seconds": 1}, "`run_seconds` goes with `scenarios`"),
+        ({"engines": {"ctc": ["onnx"]}}, "`engines` goes with `scenarios`"),
+        (TIMED | {"engines": {"cct": ["onnx"]}}, "`cct` is not a row of `t`"),
+        (TIMED | {"engines": {"ctc": ["ctranslate2"]}}, "choose from native, onnx, torch"),
+        (TIMED | {"engines": {"at-lean": ["ctranslate2"]}}, "choose from native, torch"),
+    ],
+)
+def test_a_timing_that_cannot_be_made_is_refused_while_planning(lab, settings, message):
+    with pytest.raises(UserError, match=message):
+        lab.plan(tables=[{"name": "t", "variants": ["ctc", "at-lean"], **settings}])

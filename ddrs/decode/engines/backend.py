@@ -8,7 +8,6 @@ from ddrs.config.models import DIMENSIONS, FRAME_SETTINGS, Architecture
 from ddrs.decode.batching import SourceBatch
 from ddrs.decode.confidence import Scored as Scored
 from ddrs.errors import UserError
-from ddrs.model.folder import ModelSettings
 
 AUTO = "auto"
 Output = TypeVar("Output")
@@ -96,12 +95,10 @@ def require_support(engine: str, shape: Architecture) -> None:
         raise UserError(f"{engine} does not support a model with {', '.join(settings)}")
 
 
-def backends_for(settings: ModelSettings) -> list[Backend]:
-    """CTranslate2's search takes no LM."""
-    found = [
-        one for one in BACKENDS if not unsupported(one.engine, settings.blueprint.architecture)
-    ]
-    return [one for one in found if not (settings.lm and one.engine == "ctranslate2")]
+def backends_for(shape: Architecture, has_lm: bool) -> list[Backend]:
+    """The backends that can run a model. CTranslate2's search takes no LM."""
+    found = [one for one in BACKENDS if not unsupported(one.engine, shape)]
+    return [one for one in found if not (has_lm and one.engine == "ctranslate2")]
 
 
 def threads_per_sentence(width: int, threads: int) -> int:

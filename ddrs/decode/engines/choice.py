@@ -67,7 +67,7 @@ def allowed_backends(folder: Path, settings: ModelSettings, wanted: Backend) -> 
     for name, value in wanted.parts.items():
         if value not in CHOICES[name]:
             raise UserError(f"{name} must be one of {', '.join(CHOICES[name])}, not {value!r}")
-    fast = backends_for(settings)
+    fast = backends_for(settings.blueprint.architecture, bool(settings.lm))
     exact = [replace(one, precision="float32") for one in fast if one.engine != "native"]
     possible = list(dict.fromkeys(fast + exact))
     if stored := settings.exported:

@@ -1,11 +1,13 @@
 """Resolve a table into rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ddrs.config import scenarios
 from ddrs.config.columns import PER_SEED, measured_by
 from ddrs.config.tables import Outline, Table
+from ddrs.decode.engines.backend import AUTO, backends_for
+from ddrs.errors import UserError
 from ddrs.metrics.needs import DEFAULT_MODELS, lacking, lacking_package
 from ddrs.workflow.planning.inputs import Add
 from ddrs.workflow.planning.published import published
@@ -96,14 +98,15 @@ def _variant_rows(
 def _speed_rows(
     table: Table, variants: dict[str, PlannedVariant], measurer: Measurer
 ) -> Iterator[PlannedRow]:
-    """Each variant in its fastest engine, after the paper's baseline: the first one in torch."""
+    """A row for each variant and engine, after the paper's baseline: the first variant in torch."""
     first, latencies = (
         table.variants[0],
         list(dict.fromkeys(map(scenarios.latency_of, table.scenarios))),
     )
     has_baseline = "speedup" in table.columns or not table.run_seconds
     runs = [(first, "torch", latencies)] * (has_baseline and is_one_model(variants[first].system))
-    runs += [(variant, "auto", table.scenarios) for variant in variants]
+    for variant, planned in variants.items():
+        runs += [(variant, x, table.scenarios) for x in _engines(table, variant, planned)]
     for scenario in dict.fromkeys([*table.scenarios, *latencies]):
         rows, in_turns = [], []
         for variant, engine, names in (run for run in runs if scenario in run[2]):
@@ -118,6 +121,21 @@ def _speed_rows(
         if table.run_seconds:
             measurer.take_turns(in_turns, scenario, table.run_seconds)
         yield from (_row(table, *row) for row in rows)
+
+
+def _engines(table: Table, variant: str, planned: PlannedVariant) -> Sequence[str]:
+    """The engines to time a variant in. One that cannot run it is refused before it is trained."""
+    if not (wanted := table.engines.get(variant)):
+        return [AUTO]
+    config = planned.config
+    has_lm = config.role != "teacher" and bool(config.student.lm)
+    backends = backends_for(role_of(planned).model, has_lm) if is_one_model(planned.system) else []
+    possible = sorted({one.engine for one in backends})
+    refused = [engine for engine in wanted if engine not in possible]
+    if refused and not config.folder:  # a folder's own settings are checked when it is loaded
+        cure = f"choose from {', '.join(possible)}" if possible else "it is not one model of ours"
+        raise UserError(f"the table `{table.name}` cannot time `{variant}` in {refused[0]}: {cure}")
+    return list(dict.fromkeys(wanted))
 
 
 def _corpus_rows(

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ddrs.text.layer import Translation
 
 __all__ = ["Transformer", "Translation", "Translator", "UserError", "loss", "pipeline"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def __getattr__(name: str) -> Any:

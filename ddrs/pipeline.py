@@ -66,11 +66,8 @@ def prepare_corpus(output: Place, preset: Preset = "small", **settings: Any) -> 
         if subwords.codes:
             codes = File(path=str(TextFiles(Path(), scratch).find(subwords.codes)))
             subwords = subwords.model_copy(update={"codes": codes})
-        spelling = data.lowercase, data.normalise_punctuation, data.normalise_romanian
-        log.info(
-            "%s",
-            prepare(Preparation(texts, data.languages, subwords, data.clean, *spelling), corpus),
-        )
+        preparation = Preparation(texts, data.languages, subwords, data.clean, **data.treatment)
+        log.info("%s", prepare(preparation, corpus))
     return Path(output)
 
 

@@ -37,7 +37,7 @@ variants:
   lean-greedy: {extends: ddrs-lean, student: &greedy {decoding: {beam: 1}, lm: null, blank_penalty: auto}}
   lean-small:
     extends: ddrs-lean
-    schedule_scale: &short 0.4
+    schedule_scale: &short x0.4
     student: {model: {<<: &narrow {width: 128, heads: 4, feedforward: 256}, encoder_layers: 3}}
   lean-small-greedy: {extends: lean-small, student: *greedy}
   at-greedy: {extends: at-lean, student: {decoding: {beam: 1}}}
@@ -47,8 +47,8 @@ variants:
   at-small-greedy: {extends: at-small, student: {decoding: {beam: 1}}}
   at-small-beam-8: {extends: at-small, student: {decoding: {beam: 8}}}
   # Shorter training.
-  lean-1of4: {extends: ddrs-lean, schedule_scale: 1/4}
-  lean-1of16: {extends: ddrs-lean, schedule_scale: 1/16}
+  lean-1of4: {extends: ddrs-lean, schedule_scale: x1/4}
+  lean-1of16: {extends: ddrs-lean, schedule_scale: x1/16}
   # The paper's rows, at a size that two cores allow. All have the same layers and faster training.
   ddrs: &paper
     data: {subwords: {size: 8000}, clean: {max_pairs: 80000}}
@@ -94,22 +94,26 @@ tables:
       run_seconds: 2
       columns: [seconds, spread, bleu, speedup_at_equal_bleu, equal_rival]
   - name: two-seeds
+    default: false
     title: The pair, with two seeds
     variants: [ddrs-lean, at-lean]
     columns: [bleu, bleu_p, chrf, chrf_p]
     seeds: 2
   - name: frontier
+    default: false
     title: Quality against speed
     variants: [ddrs-lean, lean-greedy, lean-small, lean-small-greedy, at-lean, at-greedy, at-beam-2,
                at-beam-8, at-small, at-small-greedy, at-small-beam-8]
     <<: *timing
   - name: budget
+    default: false
     title: What more training buys
     variants: [lean-1of16, lean-1of4, lean-small, ddrs-lean]
     columns: [updates, training_hours, bleu, chrf, dropped_content]
     split: valid
     plot: {x: training_hours, y: bleu}
   - name: table-2
+    default: false
     caption: >-
       The paper's English-French figures are in its Table 4, which has no row without RL. They are
       from all of WMT14, so compare only their order and their gains.

@@ -64,11 +64,13 @@ tables:
       run_seconds: 2
       columns: [seconds, spread, bleu, speedup_at_equal_bleu, equal_rival]
   - name: two-seeds
+    default: false
     title: The pair, with two seeds
     variants: [ddrs-lean, at-lean]
     columns: [bleu, bleu_p, chrf, chrf_p]
     seeds: 2
   - name: frontier
+    default: false
     title: Quality against speed
     variants: [ddrs-lean, lean-greedy, lean-small, at-lean, at-greedy, at-beam-2, at-beam-8, at-small,
                at-small-greedy]

@@ -20,6 +20,7 @@ from ddrs.model.folder import ModelSettings
 from ddrs.model.plugins import UserClass
 from ddrs.model.transformer import SearchOptions
 from ddrs.model.weights import build_model, load_model
+from ddrs.text.subwords import load_subwords, unwrap_markup
 from ddrs.train.history import read_history
 from ddrs.train.objectives import UserObjective
 from ddrs.workflow.status import describe
@@ -294,3 +295,13 @@ def test_the_stages_run_from_python_with_no_results_folder(tmp_path, monkeypatch
         pipeline.train_teacher("corpus", "other", training={"update": 1})
     with pytest.raises(UserError, match="give shortlist to `equip`"):
         pipeline.train_student("distilled", "other", shortlist={"frequent": 5})
+
+
+def test_prepare_corpus_stores_how_its_text_was_treated(tmp_path):
+    pairs = list(grammar.generate("train", 200, "plain"))
+    (tmp_path / "pairs.tsv").write_text("".join(f"{x}\t{y}\n" for x, y in pairs), "utf-8")
+    text = {"file": str(tmp_path / "pairs.tsv"), "accelerators": "~"}
+    settings = {"source_language": "en", "target_language": "de", "protect": ["SKU-[0-9]+"]}
+    corpus = pipeline.prepare_corpus(tmp_path / "corpus", "tiny", train=text, **settings)
+    markup = unwrap_markup(load_subwords(corpus))[1]
+    assert (list(markup.protect), markup.accelerators) == (["SKU-[0-9]+"], "~")

@@ -127,7 +127,10 @@ def create(folder: Path, config: str) -> None:
 
 @dataclass
 class OwnProject:
-    """`files` has those of train, valid and test: none, one, or a source and its references."""
+    """A project for a user's own files.
+
+    `files` has those of train, valid and test: none, one, or a source and its references.
+    """
 
     folder: Path
     languages: tuple[str, str]

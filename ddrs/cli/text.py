@@ -6,7 +6,7 @@ import math
 import re
 import sys
 from collections.abc import Iterator
-from itertools import chain, zip_longest
+from itertools import chain, takewhile, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -233,7 +233,7 @@ def score(
     from ddrs.metrics.scores import Scope, bleu, chrf
 
     if len(hypotheses) > 1:
-        _refuse_loose_reference(sys.argv)
+        _refuse_loose_reference(hypotheses, references[0], sys.argv)
     reading = Reading(
         encoding=encoding or None, segmented=segmented, detokenise=detokenise, unescape=unescape
     )
@@ -272,21 +272,20 @@ def score(
         write_lines(f"{y} {found[x]:6.2f}  {found[f'{x}_signature']}" for x, y in names.items())
 
 
-def _refuse_loose_reference(arguments: list[str]) -> None:
+def _refuse_loose_reference(systems: list[Path], reference: Path, arguments: list[str]) -> None:
     """The parser takes the R2 of `--ref R R2` for a system, and does not tell where it stood."""
-    words = [x for word in arguments for x in re.split("(?<=^--ref)=", word)]
-    for option, reference, loose in zip(words, words[1:], words[2:], strict=False):
-        if option == "--ref" and not loose.startswith("-"):
-            raise UserError(
-                f"is {loose} a reference or a system? Give each reference its own option, as in "
-                f"`--ref {reference} --ref {loose}`, and put the systems before them."
-            )
+    first = set(map(Path, takewhile(lambda word: word.split("=")[0] != "--ref", arguments)))
+    if loose := [system for system in systems if system not in first]:
+        raise UserError(
+            f"is {loose[0]} a reference or a system? Give each reference its own option, as in "
+            f"`--ref {reference} --ref {loose[0]}`, and put the systems before them."
+        )
 
 
 def _warn_of_decomposed_accents(
     path: Path, texts: list[tuple[str, ...]], language: str | None, lowercase: bool
 ) -> None:
-    """`texts` are an output and its references."""
+    """Warn if composing accents changes BLEU. `texts` are an output and its references."""
     from ddrs.metrics.scores import bleu, comparable
 
     if (composed := list(map(comparable, texts))) != list(map(list, texts)):

@@ -57,7 +57,7 @@ class OldStudent:
 
     @classmethod
     def find(cls, path: Path) -> Self:
-        """`path` is a project's folder, or one of its models."""
+        """Find the model to update. `path` is a project's folder, or one of its models."""
         folders = [path] if (path / "model.json").exists() else path.glob("results/*/models/*")
         found = [
             cls(x.parents[2], Plan.read(x.parents[1] / "plan.json"), x.name)

@@ -234,6 +234,13 @@ class Data(Settings):
     def languages(self) -> tuple[str, str]:
         return self.source_language, self.target_language
 
+    @property
+    def treatment(self) -> dict[str, Any]:
+        """The settings that subwords store, so that input is treated as the training text was."""
+        names = {"lowercase", "normalise_punctuation", "normalise_romanian", "protect"}
+        marks = "".join(sorted({x for text in self.train for x in text.accelerators}))
+        return self.model_dump(include=names) | {"accelerators": marks}
+
 
 class HeldOut(Settings):
     """The sources whose hash lies in a share at the low (valid) or the high (test) end."""

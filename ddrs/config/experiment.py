@@ -40,7 +40,7 @@ class Experiment:
 
     @property
     def default_tables(self) -> list[str]:
-        return [table.name for table in self.outline.tables]
+        return [table.name for table in self.outline.tables if table.default]
 
     def is_built_in(self, variant: str) -> bool:
         """Whether it is a built-in variant, or extends one."""

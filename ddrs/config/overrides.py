@@ -13,13 +13,15 @@ ATOMIC = {"train", "valid", "test", "source", "target", "references", "outputs",
 # These sections are switched off by `null`.
 OPTIONAL = {"shortlist", "lm", "replay"}
 FACTOR = re.compile(r"x(\d+(?:[./]\d+)?)")
-SCALED = {*DIMENSIONS, "updates", "warmup", "tokens_per_update", "learning_rate"}
+FRACTIONAL = {"learning_rate", "schedule_scale"}
+SCALED = {*DIMENSIONS, *FRACTIONAL, "updates", "warmup", "tokens_per_update"}
 
 
 def overlay(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
     """Merge sections, and replace values and lists. An empty section changes nothing."""
     merged = {k: v for k, v in below.items() if not (k in DIMENSIONS and "size" in above)}
     size = SIZES.get(str(above.get("size", below.get("size"))), ())
+    implied = dict(zip(DIMENSIONS, size, strict=False), schedule_scale=1)
     for key, value in above.items():
         old = merged.get(key)
         if isinstance(value, dict) and "class" in value:  # another class has other arguments
@@ -36,7 +38,7 @@ def overlay(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any
         if isinstance(old, dict) and isinstance(value, dict) and key not in ATOMIC:
             value = overlay(old, value)
         elif key in SCALED:
-            value = _scaled(key, old or dict(zip(DIMENSIONS, size, strict=False)).get(key), value)
+            value = _scaled(key, old or implied.get(key), value)
         merged[key] = value
     return merged
 
@@ -46,9 +48,9 @@ def _is_like_teacher(student: Any) -> bool:
 
 
 def _scaled(key: str, old: Any, value: Any) -> Any:
-    """`x2` is twice the value below."""
+    """Resolve a factor. `x2` is twice the value below."""
     if factor := FACTOR.fullmatch(str(value)):
         with suppress(ValueError, ZeroDivisionError):
             product = Fraction(str(old)) * Fraction(factor[1])
-            return float(product) if key == "learning_rate" else max(1, round(product))
+            return float(product) if key in FRACTIONAL else max(1, round(product))
     return value

@@ -34,6 +34,7 @@ class Table(Settings):
     """Variants by columns. In a config, a built-in table's name is short for it."""
 
     name: Name
+    default: bool = True  # whether a run that names no target makes it
     title: str = ""
     caption: str = ""
     variants: Annotated[list[Name], Field(min_length=1)]

@@ -93,10 +93,7 @@ class Clause:
 
 
 def generate(part: str, count: int, grammar: str = "plain") -> Iterator[tuple[str, ...]]:
-    """`count` different sentences, each with one of its translations. No two parts share one.
-
-    A free-order sentence for validation or testing has all its other translations too.
-    """
+    """Generate `count` different sentences with one translation each. No two parts share one."""
     rng = random.Random(part)
     seen: set[str] = set()
     while len(seen) < count:

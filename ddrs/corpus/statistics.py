@@ -100,7 +100,10 @@ def repeats(tokens: Any, lengths: Integers) -> Integers:
 
 
 def describe(prepared: dict[str, Path], frames_per_token: int, from_scratch: bool = False) -> str:
-    """`from_scratch` is whether a model has to learn a real language from these corpora alone."""
+    """Summarise the prepared corpora, with any warnings.
+
+    `from_scratch` is whether a model has to learn a real language from these corpora alone.
+    """
     lines, advice, sources = [], [], 0
     for name, folder in prepared.items():
         facts = read_versioned(folder / STATISTICS, STATISTICS_FORMAT)

@@ -28,8 +28,9 @@ def export_model(
     card: Callable[[Path], str] | None = None,
     unpruned_lm: bool = False,
 ) -> Backend:
-    """`card` describes the converted folder, before it is moved into place.
+    """Write a copy of a model that is converted for one engine.
 
+    `card` describes the converted folder, before it is moved into place.
     Training sentences can be read back from an unpruned LM, so only `unpruned_lm` exports one.
     """
     settings = ModelSettings.read(folder)

@@ -34,7 +34,10 @@ class ShallowFusion:
         cues = [loops.cues_of(self.features, source) for source in sources] if loops else []
 
         def fuse(log_probs: "Tensor", tokens: "Tensor", live: list[int]) -> "Tensor":
-            """Only a hypothesis's likeliest words are looked up, and the others are ruled out."""
+            """Add the LM's scores to a step's log-probabilities.
+
+            Only a hypothesis's likeliest words are looked up, and the others are ruled out.
+            """
             _, beam, vocabulary = log_probs.shape
             best, ids = log_probs.topk(min(max(CANDIDATES, 2 * beam), vocabulary))
             words, written = ids.cpu().numpy(), tokens.cpu().numpy()

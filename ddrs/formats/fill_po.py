@@ -139,7 +139,10 @@ class Unfilled:
         return [message.sources[form != singular] for form in range(count)]
 
     def _header_edits(self, has_plurals: bool, is_ascii: bool) -> Iterator[Edit]:
-        """`msgfmt` needs the charset of what is not ASCII, and the rule of any plurals."""
+        """The changes that a filled catalogue's header needs.
+
+        `msgfmt` needs the charset of what is not ASCII, and the rule of any plurals.
+        """
         if not (place := self._header_place):
             return
         text = NO_PLURALS.sub(self._rule, place["msgstr"])

@@ -78,7 +78,10 @@ class InlineCodes:
             yield closing
 
     def _number(self, code: Element, is_tag: bool) -> str:
-        """In TMX, a code's `x` matches it across the sides, and its `i` pairs two within one."""
+        """The number that identifies an inline code.
+
+        In TMX, a code's `x` matches it across the sides, and its `i` pairs two within one.
+        """
         names = (code.get(key) for key in ("x", "rid", "startRef", "id"))
         name, pairing = next(filter(None, names), ""), code.get("i", "")
         if code.tag in CLOSING:

@@ -114,7 +114,10 @@ def starts_with_csv_header(file: InputFile) -> bool:
 
 
 def guess_table_layout(rows: list[NumberedCells], file: InputFile) -> Layout:
-    """`rows` are the first rows that are not blank. The user's settings override each guess."""
+    """Guess a table's header and columns.
+
+    `rows` are the first rows that are not blank. The user's settings override each guess.
+    """
     width, regular = _commonest_width(cells for _, cells in rows if len(cells) > 1)
     if not file.parallel and 2 * regular < len(rows):
         width = 1

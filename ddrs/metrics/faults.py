@@ -60,7 +60,10 @@ def count_faults(
 def broken_subwords(
     sources: Lines, hypotheses: Lines, references: Sequence[Lines], known_words: Container[str]
 ) -> Score:
-    """`known_words` are those of the training text, as `words` finds them."""
+    """Count stray subword marks and unknown words.
+
+    `known_words` are those of the training text, as `words` finds them.
+    """
     rows = _rows(sources, hypotheses, references)
     seen = {word for source, _, *rest in rows for line in (source, *rest) for word in words(line)}
     written = (word for row in rows for word in words(_MARKS.sub(" ", row[1])))
@@ -94,7 +97,10 @@ def copying_faults(
 def invented_words(
     sources: Lines, hypotheses: Lines, references: Sequence[Lines], known_words: Container[str]
 ) -> dict[str, float | str]:
-    """`known_words` are those of the training targets, as `words` finds them."""
+    """The share of lines with a word that neither the source nor training has.
+
+    `known_words` are those of the training targets, as `words` finds them.
+    """
     check_aligned(hypotheses, references, sources)
 
     def invents(source: str, output: str) -> bool:

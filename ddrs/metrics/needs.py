@@ -52,7 +52,10 @@ def lacking_package(metric: str, use: str) -> str | None:
 
 
 def lacking(reward: str, model: str | None, use: str = "reward") -> str | None:
-    """`model` is a folder, a name on the hub, or None for the reward's default."""
+    """Why a learned metric cannot run here, if it cannot.
+
+    `model` is a folder, a name on the hub, or None for the reward's default.
+    """
     if missing := lacking_package(reward, use):
         return missing
     if reward == "meteor" and not wordnet():

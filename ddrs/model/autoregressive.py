@@ -49,7 +49,10 @@ class Autoregressive(TeacherForced):
         return states.unflatten(0, targets.shape[:2])
 
     def _begun(self, x: Tensor, experts: Tensor | None = None) -> Tensor:
-        """In a mixture, a sequence begins with its expert's embedding: by default the first's."""
+        """Replace each sequence's first input.
+
+        In a mixture, a sequence begins with its expert's embedding: by default the first's.
+        """
         if "experts" not in self.embeddings:
             return x
         ids = x.new_zeros(len(x), dtype=torch.long) if experts is None else experts.flatten()

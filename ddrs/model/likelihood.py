@@ -64,7 +64,10 @@ class TeacherForced(Transformer, ABC):
 
     @abstractmethod
     def force(self, batch: Batch, experts: Tensor | None = None) -> Forced:
-        """`experts` [B, K] write the references of a mixture, if not its first expert."""
+        """Run the model on a batch's references.
+
+        `experts` [B, K] write the references of a mixture, if not its first expert.
+        """
 
     def loss(self, batch: Batch, progress: float, settings: CrossEntropy) -> LossOutput:
         """Equation 10, or one of Equations 7 to 9 throughout, with label smoothing."""

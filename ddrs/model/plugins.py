@@ -24,7 +24,10 @@ class UserClass:
 
     @classmethod
     def read(cls, path: Path, call: str) -> "UserClass":
-        """`call` is the class's name, with any arguments after it."""
+        """Read a plug-in's file.
+
+        `call` is the class's name, with any arguments after it.
+        """
         name, brace, rest = call.partition("{")
         try:
             return cls(path, name, path.read_bytes(), brace + rest)

@@ -72,7 +72,10 @@ class Transformer(nn.Module):
         return self.blueprint.max_steps
 
     def loss(self, batch: Batch, progress: float, settings: Any) -> LossOutput:
-        """`progress` is t / T, and `settings` are this kind's from ddrs.config.objectives."""
+        """The loss of a batch.
+
+        `progress` is t / T, and `settings` are this kind's from ddrs.config.objectives.
+        """
         raise UserError(f"{type(self).__name__} has no method `loss`, so it cannot be trained")
 
     def search(self, source: Tensor, lengths: Tensor, options: SearchOptions) -> list[list[int]]:

@@ -21,7 +21,7 @@ from ddrs.model.transformer import Batch, LossOutput, SearchOptions, Transformer
 def build_model(
     blueprint: Blueprint, dropout: float = 0.0, code: Mapping[str, Path] = {}
 ) -> Transformer:
-    """`code` has the file of each setting that names a plug-in."""
+    """Build an untrained model. `code` has the file of each setting that names a plug-in."""
     shape = blueprint.architecture
     own = {name: UserClass.read(code[name], x["call"]) for name, x in shape.plugins.items()}
     if network := shape.traits.network:
@@ -82,7 +82,7 @@ def stored_tensors(model: Transformer) -> dict[str, torch.Tensor]:
 
 
 def load_model(folder: Path, dropout: float = 0.0) -> Transformer:
-    """This runs any plug-in that the folder holds."""
+    """Load a folder's model into torch. This runs any plug-in that the folder holds."""
     blueprint = ModelSettings.read(folder).blueprint
     code = {setting: folder / file for setting, file in blueprint.code_files.items()}
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to use up

@@ -32,7 +32,10 @@ class Run:
 
 
 def training_run(step: str, name: str, used_by: list[str], rows: HistoryRows, best: float) -> Run:
-    """`best` is the top of the validation chart, which several runs share."""
+    """A training step's curves, for the report.
+
+    `best` is the top of the validation chart, which several runs share.
+    """
     loss, valid_bleu = _line(rows, "loss"), _line(rows, "valid_bleu", (0, best))
     return Run(step, name, used_by, rows[-1]["update"], loss, valid_bleu, _stack(rows))
 

@@ -15,7 +15,10 @@ Block = tuple[str, str, str]  # a language pair, an experiment and a test set
 
 
 def gather_tables(name: str, tables: dict[str, MeasuredTable], wanted: list[str]) -> MeasuredTable:
-    """`tables` are by experiment. By default it shows one score, and any that is published."""
+    """Join several experiments' tables into one.
+
+    `tables` are by experiment. By default it shows one score, and any that is published.
+    """
     frame = pd.concat([table.frame.assign(experiment=key) for key, table in tables.items()])
     known = list(dict.fromkeys(column for table in tables.values() for column in table.columns))
     for column in set(wanted) - set(known):

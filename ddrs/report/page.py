@@ -34,7 +34,7 @@ class Section:
 
 
 def render(sections: list[Section], **parts: Any) -> str:
-    """`parts` are the other values that templates/report.html reads."""
+    """Render the report's HTML. `parts` are the other values that templates/report.html reads."""
     environment = Environment(
         loader=PackageLoader("ddrs.report"),
         autoescape=True,

@@ -26,7 +26,10 @@ def compared_column(cells: Cells) -> str | None:
 
 
 def verdicts(rows: list[Cells], noise: Callable[[int, int], float]) -> Iterator[str]:
-    """`rows` share a test set. `noise` gives the noise of the difference of two, by their index."""
+    """Say whether the paper's order of rows and its gains hold.
+
+    `rows` share a test set. `noise` gives the noise of the difference of two, by their index.
+    """
     column = str(compared_column(rows[0]))
     labels, ours, theirs = ([x[key] for x in rows] for key in ("label", column, PUBLISHED + column))
     pairs = [(a, b) for a, b in permutations(range(len(rows)), 2) if theirs[a] > theirs[b]]

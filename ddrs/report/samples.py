@@ -66,7 +66,10 @@ def is_full(frames: Frames) -> bool:
 
 
 def read_samples(text: Path, outputs: dict[str, Path]) -> list[Sample]:
-    """`outputs` has each system's folder of `write_output`."""
+    """Choose sample translations for the report.
+
+    `outputs` has each system's folder of `write_output`.
+    """
     verify(text)
     lines = list(read_references(text))
     chosen = sampled([source for source, *_ in lines])

@@ -18,7 +18,7 @@ ALWAYS_KNOWN = ascii_letters + digits + ".,:;!?'\"-"
 
 
 class Alphabet:
-    """`characters` are those of a model's source subwords."""
+    """The characters that a model can read. `characters` are those of a model's source subwords."""
 
     def __init__(self, characters: str) -> None:
         known = {*characters, *characters.lower(), *characters.upper(), *ALWAYS_KNOWN}

@@ -39,7 +39,7 @@ class Part(NamedTuple):
 
 
 def cut(text: str, whole: Part, cuts: Iterable[Cut]) -> Iterator[Part]:
-    """`cuts` are in order, and outside the spans."""
+    """Cut a part of a text into smaller parts. `cuts` are in order, and outside the spans."""
     start, first, spans = whole.start, 0, whole.spans
     for end, following in cuts:
         last = first

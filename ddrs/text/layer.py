@@ -87,7 +87,10 @@ class _Line:
 
 @dataclass
 class Encoded:
-    """`sources` starts with the ids of each line, or with none for one that is in `taken_apart`."""
+    """Lines that are ready for an engine.
+
+    `sources` starts with the ids of each line, or with none for one that is in `taken_apart`.
+    """
 
     lines: Sequence[str]
     sources: list[list[int]]
@@ -159,7 +162,10 @@ class TextLayer:
         return encoded
 
     def decode(self, encoded: Encoded, outputs: Mapping[int, str]) -> list[str]:
-        """`outputs` has the model's text for each source that is not empty."""
+        """Put each line's translation together.
+
+        `outputs` has the model's text for each source that is not empty.
+        """
         return self._decode(encoded, outputs)[0]
 
     def decode_with_scores(
@@ -169,8 +175,9 @@ class TextLayer:
         scores: Mapping[int, float],
         dropped: Mapping[int, list[str]],
     ) -> list[Translation]:
-        """`scores` are mean log-probabilities. A line is as doubtful as its parts, by length.
+        """Put each line's translation together, with its confidence and notes.
 
+        `scores` are mean log-probabilities. A line is as doubtful as its parts, by length.
         `dropped` has the words that each output probably lacks.
         """
         (texts, noted), translations = self._decode(encoded, outputs), []

@@ -19,8 +19,9 @@ PLACEHOLDER = re.compile(f"({'|'.join(map(re.escape, SYMBOLS))})")
 
 
 class Masked:
-    """`texts` are what stands before, between and after the `spans` that the model has to place.
+    """A sentence whose protected spans can be replaced by placeholders.
 
+    `texts` are what stands before, between and after the `spans` that the model has to place.
     `before` and `after` are what it need not see: the tags and the spacing around the sentence.
     """
 

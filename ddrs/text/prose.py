@@ -38,7 +38,10 @@ class Prose(NamedTuple):
 
 
 def read_prose(line: str, pattern: SpanPattern, marks: str) -> Prose:
-    """`marks` are those of accelerators. The text of each span stays as it is."""
+    """Separate a line's prose from its margins, accelerator and spans.
+
+    `marks` are those of accelerators. The text of each span stays as it is.
+    """
     line, accelerator = drop_accelerator(line, marks, pattern) if marks else (line, "")
     spans = find_spans(line, pattern)
     if is_tidy(line) and "&" not in line and line == line.strip():

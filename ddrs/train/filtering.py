@@ -43,7 +43,10 @@ def cross_entropies(
 def score_noisy_pairs(
     corpus: Path, model: Path, backward: bool, shard: tuple[int, int], device: str, output: Path
 ) -> None:
-    """`shard` is an index and a count. A `backward` model translates the targets to the sources."""
+    """Write the cross-entropy of each noisy pair in a shard.
+
+    `shard` is an index and a count. A `backward` model translates the targets to the sources.
+    """
     stored = Corpus(corpus)
     (noisy,) = stored.noisy.nonzero()
     rows = shard_range(len(noisy), *shard)

@@ -17,6 +17,7 @@ from ddrs.report.formats import Sheet, markdown_text
 from ddrs.text.subwords import load_subwords
 from ddrs.workflow.publish import measured_table
 from ddrs.workflow.results import Plan, step_folder
+from ddrs.workflow.steps.corpora import TextStep
 from ddrs.workflow.steps.models import HubStep, ImportModelStep, TrainStep
 from ddrs.workflow.warnings import collapse_warning, training_warnings
 
@@ -109,12 +110,12 @@ def _data(plan: Plan, results: Path, variant: str) -> str:
             role = "started from" if step.use == "start" else "learned from"
             caption += f" It {role} the model {Path(step.path).name}, whose data is not listed."
     rows = []
-    for name in names:
+    for name, step in zip(names, steps, strict=True):
         if (summary := step_folder(results, name).output / SUMMARY).exists():
             text, use = read_json(summary), uses.get(name, "training")
             lines = f"{text['pairs']:,}"
             rows += [[use, file["name"], lines, file["sha256"]] for file in text["files"]]
-            if "synthetic" in name:
+            if isinstance(step, TextStep) and step.part:
                 rows.append([use, "synthetic", lines, "generated from a grammar"])
     rows.sort(key=lambda row: ["training", "validation", "test"].index(row[0]))
     head = ["use", "text", "lines", "SHA-256"]

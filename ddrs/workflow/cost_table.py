@@ -31,7 +31,10 @@ def describe_costs(
     estimator: Estimator,
     at_once: int | None,
 ) -> str:
-    """`jobs` are the steps still to run. One that several rows need is counted in the first."""
+    """The dry run's table of rows, with its notes.
+
+    `jobs` are the steps still to run. One that several rows need is counted in the first.
+    """
     if not (costs := estimator.costs(jobs)):
         return ""
     stages = {x: stage for x in plan.steps if (stage := stage_of(estimator.steps(x)))}
@@ -102,6 +105,8 @@ def _notes(
             f"the models' arithmetic at {STATED_RATE / 1e12:.0f} TFLOP/s, a fifth of an A100's "
             "peak. The job `check` measures your GPU, and a later dry run uses its rates."
         )
+    if unknown and estimator.too_short:
+        yield "This run trains too briefly for its rates to be measured."
     if estimator.out_of_time:
         yield "Some stages are not measured yet. Another dry run measures more of them."
     if any(x.passes is None or (x.seconds is None and not x.updates) for x in costs.values()):

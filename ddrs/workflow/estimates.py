@@ -94,6 +94,7 @@ class Estimator:
     seconds_left: float = math.inf
     plan: Plan | None = None  # which knows the sizes that the config expects
     stated: bool = False  # whether a training that is not measured is estimated at STATED_RATE
+    too_short: bool = field(default=False, init=False)
     out_of_time: bool = field(default=False, init=False)
     assumed: bool = field(default=False, init=False)  # whether STATED_RATE has been used
 
@@ -112,7 +113,8 @@ class Estimator:
         """The costs of those steps that train or distil."""
         steps = {name: self.steps(name) for name in names}
         training = (x.training for x in steps.values() if isinstance(x, TrainStep))
-        self.measure &= sum(x.updates * x.tokens_per_update for x in training) >= FEWEST_TOKENS
+        self.too_short = sum(x.updates * x.tokens_per_update for x in training) < FEWEST_TOKENS
+        self.measure &= not self.too_short
         costs = {}
         for name, step in steps.items():
             if isinstance(step, TrainStep):
@@ -122,7 +124,7 @@ class Estimator:
                 costs[name] = Cost(passes, rate and rate * tokens, updates)
             elif isinstance(step, DistilStep):
                 size, share = self.sizes.of(step.corpus), 1 / step.shards
-                rate = self._translation_rate(step.decoder, step.corpus)
+                rate = self._translation_rate(step.system, step.corpus)
                 seconds = rate * size.tokens * share if size and rate else None
                 costs[name] = Cost(share, seconds)
             elif isinstance(step, TeacherTextStep):
@@ -134,7 +136,7 @@ class Estimator:
             return Cost(None, None)
         share = step.held_out.share if step.held_out else 1.0
         share = min(share, (step.most or size.sentences) / size.sentences)
-        rate = self._translation_rate(step.decoder, step.texts[0])
+        rate = self._translation_rate(step.system, step.texts[0])
         return Cost(share, rate and rate * size.tokens * share)
 
     def _rate(self, measured: object, measure: Callable[[], float | None]) -> float | None:

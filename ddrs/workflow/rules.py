@@ -65,7 +65,10 @@ def gpu_option(wildcards: Any, resources: Any) -> str:
 
 
 def step_options(wildcards: Any, threads: int, resources: Any) -> str:
-    """`--cores all` caps `threads` at a login node's count, but not `cpus_per_task`."""
+    """The options of `ddrs run-step` for a job.
+
+    `--cores all` caps `threads` at a login node's count, but not `cpus_per_task`.
+    """
     cores, given = resources.get("cpus_per_task", 0), resources.keys()
     options = [f"--threads {cores if cores > 0 else threads}", gpu_option(wildcards, resources)]
     options += [f"--{x.replace('_', '-')} {resources.get(x)}" for x in RESOURCES if x in given]
@@ -246,7 +249,10 @@ def _steer_retries(jobs: list[Any]) -> None:
 
 
 def _after_execution(workflow: Any, then: Callable[[], None]) -> None:
-    """`onsuccess` is called neither after a dry run, nor when there was nothing to do."""
+    """Call `then` when Snakemake's run ends.
+
+    `onsuccess` is called neither after a dry run, nor when there was nothing to do.
+    """
     execute = workflow.execute
 
     def execute_and_then(*arguments: Any, **options: Any) -> None:

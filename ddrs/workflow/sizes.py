@@ -27,7 +27,10 @@ ID_BYTES, TEXT_BYTES = 4.5, 5  # for a subword on disk, with its share of the of
 
 
 class Sizes:
-    """`steps` gives a step by its name, if it is known."""
+    """Estimates the sizes of corpora and of steps' outputs.
+
+    `steps` gives a step by its name, if it is known.
+    """
 
     def __init__(
         self, results: Path, steps: Callable[[str], Step | None], plan: Plan | None = None
@@ -102,7 +105,7 @@ class Sizes:
             case PrepareStep():  # both sides, with the texts' downloads and stored copies
                 return self._tokens(name) * 2 * (ID_BYTES + 3 * TEXT_BYTES)
             case DistilStep():
-                return self._tokens(step.corpus) * step.decoder.references * ID_BYTES / step.shards
+                return self._tokens(step.corpus) * step.system.references * ID_BYTES / step.shards
             case MergeStep() | ComposeStep():
                 return self._tokens(name) * (1 + self.references(name)) * (ID_BYTES + TEXT_BYTES)
             case LMStep():  # the counts that it is estimated from, the table, and its copy

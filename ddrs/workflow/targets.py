@@ -50,7 +50,10 @@ class Targets:
         return finished(self._plan.prepared.values())
 
     def pretrained_teachers(self, wildcards: Any) -> list[str]:
-        """`look` fetches them, so that it can measure their speed."""
+        """The steps that convert pretrained teachers.
+
+        `look` fetches them, so that it can measure their speed.
+        """
         steps = self._plan.unfinished(RESULTS, self._plan.default_steps)
         return finished(self._plan.of_rule("convert", among=steps))
 

@@ -47,7 +47,7 @@ def _unread(plan: Plan, results: Path, names: list[str]) -> Iterator[str]:
         folder = step_folder(results, name)
         if (folder.output / MEASURES).exists() and isinstance(step := folder.read(), DistilStep):
             found = read_measures(folder.output)
-            counts[" ".join(step.decoder.needs)].update(
+            counts[" ".join(step.system.needs)].update(
                 {x: found.get(x, 0) for x in ("unknown", "subwords")}
             )
     for teacher, count in counts.items():
@@ -120,6 +120,6 @@ def collapse_warning(score: float, earlier: Iterable[Earlier] = ()) -> str | Non
         return None
     comparison = f", where {best.words} {best.score:.1f}" if best.score > max(score, FLOOR) else ""
     return (
-        f"ended at {score:.1f} validation BLEU{comparison}. "
+        f"ended at {score:.1f} greedy validation BLEU{comparison}. "
         "Do not use this model as it is: try a lower learning_rate, more updates or more text."
     )

@@ -140,6 +140,8 @@ def test_a_closed_stream_gives_one_line_and_no_traceback(tmp_path, arguments, st
         ("a --ref r b", True),
         ("a --ref=r b", True),
         ("--ref r b a", True),
+        ("a --ref r --lowercase b", True),
+        ("a --ref r --language de b", True),
         ("a b --ref r --json", False),
         ("a b --ref r --ref r", False),
     ],
@@ -147,11 +149,13 @@ def test_a_closed_stream_gives_one_line_and_no_traceback(tmp_path, arguments, st
 def test_a_second_file_after_ref_is_not_scored_as_a_system(
     tmp_path, monkeypatch, capsys, arguments, refused
 ):
-    *systems, reference = write(tmp_path, dict.fromkeys("abr", "Ja, gern.\n"))
+    write(tmp_path, dict.fromkeys("abr", "Ja, gern.\n"))
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["ddrs", "score", *arguments.split()])
+    systems = [Path(word) for word in arguments.split() if word in ("a", "b")]
     if refused:
         with pytest.raises(UserError, match="`--ref r --ref b`"):
-            text.score(systems, [reference])
+            text.score(systems, [Path("r")])
     else:
-        text.score(systems, [reference])
+        text.score(systems, [Path("r")])
     assert ("BLEU" in capsys.readouterr().out) != refused

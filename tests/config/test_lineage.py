@@ -23,6 +23,13 @@ def test_a_variant_overrides_its_parent_as_the_config_has_it(lab):
     assert found["ddrs-plus-beam-lm"].student.loss == "annealed"
 
 
+@pytest.mark.parametrize(("top", "updates"), [({}, 25), ({"schedule_scale": "1/5"}, 5)])
+def test_a_variant_can_scale_the_configs_own_scale(lab, top, updates):
+    short = {"schedule_scale": "x1/4", "student": {"training": {"updates": 100}}}
+    found = load(lab, {"short": short, "child": {"extends": "short"}}, **top)
+    assert found["child"].student.training.updates == updates
+
+
 @pytest.mark.parametrize(("updates", "scaled"), [(None, 8), ("x2", 16), (5, 10)])
 def test_a_teachers_updates_are_scaled_once(lab, updates, scaled):
     own = {"teacher": {"training": {"updates": updates}}} if updates else {}

@@ -49,7 +49,7 @@ def test_a_teacher_of_several_translations_also_translates_on_its_own(lab, metho
     student = lab.step(lab.plan(references={method: 2}).models["ddrs-no-rl"].model).read()
     merge = lab.step(student.corpus).read()
     shard = next(name for name in merge.needs if name.startswith("translate"))
-    assert_trains(lab, lab.step(shard).read().decoder.model, logged)
+    assert_trains(lab, lab.step(shard).read().system.model, logged)
 
 
 def test_a_model_takes_the_weights_of_its_start_but_not_its_shortlist(lab):

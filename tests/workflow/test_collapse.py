@@ -84,7 +84,9 @@ def test_a_student_must_agree_with_a_teacher_that_wrote_its_references(lab, stud
 def test_the_status_the_report_the_card_and_the_summary_tell_of_it(lab, capsys):
     plan = lab.plan(references=[{"teachers": 1}], tables=[])
     (warning,) = scored(lab, plan, teacher=[40], student=[49.5], finetune=[0])
-    assert "(ddrs) ended at 0.0 validation BLEU, where student-seed1 ended at 49.5" in warning
+    assert (
+        "(ddrs) ended at 0.0 greedy validation BLEU, where student-seed1 ended at 49.5" in warning
+    )
     runs.status(lab.results)
     export(lab.results / "micro/models/ddrs", lab.path / "served")
     assert warning in capsys.readouterr().out
@@ -110,7 +112,7 @@ def test_a_kill_during_the_last_validation_does_not_hide_a_collapse(lab, monkeyp
     assert read_valid_bleu(folder.output) == 1
     plan = Plan.read(lab.results / "micro/plan.json")
     (warning,) = training_warnings(plan, lab.results, [folder.path.name])
-    assert "ended at 1.0 validation BLEU, where it had reached 40.0" in warning
+    assert "ended at 1.0 greedy validation BLEU, where it had reached 40.0" in warning
 
 
 def test_a_moved_model_keeps_its_warning_and_its_owners_notes(lab):

@@ -136,7 +136,7 @@ def test_fairseq_trains_and_decodes_only_the_teachers_that_it_can(lab):
             changed = step.model.experts > 1 or step.model.concrete_dropout
             assert step.backend == ("ddrs" if changed else "fairseq")
         elif step.kind == "translate" and step.backend == "fairseq":
-            assert steps[step.decoder.model].backend == "fairseq"
+            assert steps[step.system.model].backend == "fairseq"
 
 
 @pytest.mark.parametrize(

@@ -124,3 +124,11 @@ def test_helcls_models_have_the_published_sizes_and_optimiser():
     for role in large.filter, variants["ar-base"].teacher, variants["ar-student"].student:
         assert shape(role) == (512, 2048, 8, 6)
     assert shape(variants["nar-micro"].student) == (512, 2048, 8, 2)
+
+
+def test_a_plain_run_of_europarl_trains_only_the_student_and_its_rival(lab):
+    (config := lab.path / "config.yaml").write_text(recipe_config("europarl"))
+    plan, _ = make_plan(load_experiment(config), lab.results)
+    trained = plan.of_rule("teacher", "student", among=plan.with_inputs(plan.default_steps))
+    assert set(trained) == {plan.training_of(x) for x in ("ddrs-lean", "at-lean")}
+    assert {"table-2", "frontier"} <= plan.tables.keys() - set(plan.default_tables)

@@ -29,7 +29,10 @@ def load_engine(
     threads: int | None,
     strategy: Strategy | None = None,
 ) -> tuple[Engine, Backend]:
-    """`wanted` may have `auto` for any of its parts. A `strategy` replaces the folder's own."""
+    """Load the first backend that works.
+
+    `wanted` may have `auto` for any of its parts. A `strategy` replaces the folder's own.
+    """
     strategy = strategy or Strategy.load(folder, settings)
     assert wanted.engine == "torch" or not (strategy.ensemble or strategy.choice)
     backends = allowed_backends(folder, settings, wanted)

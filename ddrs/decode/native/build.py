@@ -38,7 +38,10 @@ def library_name() -> str:
 def compile_sources(
     output: Path, compiler: Sequence[str], linking: Sequence[str], flags: Sequence[str] = ()
 ) -> None:
-    """`flags` override FLAGS. `linking` goes to the compiler's last call alone."""
+    """Compile the C sources into one file.
+
+    `flags` override FLAGS. `linking` goes to the compiler's last call alone.
+    """
     target = _run([*compiler, "-dumpmachine"]).partition("-")[0]
     with TemporaryDirectory() as scratch:
         inputs = [file for file in sorted(SOURCES.glob("*.c")) if file.name != "kernels.c"]

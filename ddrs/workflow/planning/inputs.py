@@ -52,7 +52,10 @@ class Checksums:
 
 @dataclass(frozen=True)
 class Inputs:
-    """`keys` are the path of the setting that names an input, for error messages."""
+    """Pins a variant's files, folders and downloads by their checksums.
+
+    `keys` are the path of the setting that names an input, for error messages.
+    """
 
     experiment: Experiment
     results: Path

@@ -124,7 +124,7 @@ class Measurer:
             "engine": engine,
             "scenarios": sorted(set(names)),
         }
-        step = TimeStep(decoder=system, sentences=most, **how, **cells.on())
+        step = TimeStep(system=system, sentences=most, **how, **cells.on())
         return self.add(step)
 
     def take_turns(self, rows: list[tuple[RowSpec, str]], scenario: str, seconds: float) -> None:
@@ -135,7 +135,7 @@ class Measurer:
             if system := cells.planned.system:
                 scoring = {key: value for key, value in cells.on().items() if key != "text"}
                 timed.append((cells, str(len(by_text[cells.text]))))
-                by_text[cells.text].append(TimedSystem(decoder=system, engine=engine, **scoring))
+                by_text[cells.text].append(TimedSystem(system=system, engine=engine, **scoring))
             else:
                 cells.lack([*measured_by("time"), "bleu"], UNTIMED)
         how: dict[str, Any] = {"scenario": scenario, "run_seconds": seconds}
@@ -228,7 +228,7 @@ class Measurer:
         self, cells: RowSpec, system: SystemSpec, text: str | None = None, rank: int = 0
     ) -> str:
         on = {key: value for key, value in cells.on(text).items() if key not in cells.scope}
-        return self.add(DecodeStep(decoder=system, rank=rank, **on))
+        return self.add(DecodeStep(system=system, rank=rank, **on))
 
     def _metrics(self, cells: RowSpec, decoded: str, text: str | None = None) -> str:
         columns = sorted(measured_by("metrics"))
@@ -260,7 +260,7 @@ class Measurer:
 
     def _size(self, cells: RowSpec) -> None:
         if is_one_model(system := cells.planned.system):
-            step = SizeStep(decoder=system, score=self._decode(cells, system), text=cells.text)
+            step = SizeStep(system=system, score=self._decode(cells, system), text=cells.text)
             cells.sources.append(Source(step=self.add(step)))
         else:
             cells.lack(measured_by("size"), "it is not a single model of ours")

@@ -80,7 +80,7 @@ class Stages:
     ) -> list[str]:
         if not is_one_model(system):
             backend = "ddrs"
-        whole = DistilStep(corpus=corpus, decoder=system, shard=0, shards=count, backend=backend)
+        whole = DistilStep(corpus=corpus, system=system, shard=0, shards=count, backend=backend)
         return self._inputs.once(
             whole.name,
             lambda: [self._inputs.add(whole.model_copy(update={"shard": i})) for i in range(count)],

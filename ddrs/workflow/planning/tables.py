@@ -28,7 +28,10 @@ def plan_tables(
     add: Add,
     pin_folder: Callable[[str], tuple[str, dict[str, str]]],
 ) -> dict[str, PlannedTable]:
-    """`planned` gives a variant with its student's seeds raised by a number."""
+    """Plan the steps that fill each table.
+
+    `planned` gives a variant with its student's seeds raised by a number.
+    """
     encoder, files = pin_folder(outline.bertscore or DEFAULT_MODELS["bertscore"])
     # A folder is checked when it is loaded.
     missing = (

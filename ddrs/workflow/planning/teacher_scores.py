@@ -49,7 +49,7 @@ def comparisons(
         figure = figures.get("teacher-1" if name.removeprefix("teacher-").isdigit() else name)
         if figure and teacher.config.role == "teacher" and teacher.training:
             comparison = add(_comparison(name, teacher, *figure, add))
-            yield from ((x, comparison) for x in shards if shards[x].decoder == teacher.system)
+            yield from ((x, comparison) for x in shards if shards[x].system == teacher.system)
 
 
 def _comparison(

@@ -21,7 +21,10 @@ PAPERS_PRESETS = "base", "big", "demo"
 
 
 class Texts:
-    """`teacher` writes the targets of text that is a source alone."""
+    """Plans the steps that read and prepare a variant's texts.
+
+    `teacher` writes the targets of text that is a source alone.
+    """
 
     def __init__(self, inputs: Inputs, variant: Variant, teacher: SystemSpec | None) -> None:
         data, init_from = variant.data, variant.init_from
@@ -118,7 +121,7 @@ class Texts:
             )
             raise self._inputs.error(problem, "data", part)
         step = TeacherTextStep.model_validate(
-            {"texts": sources, "decoder": self._teacher} | settings
+            {"texts": sources, "system": self._teacher} | settings
         )
         self.by_teacher.add(name := self._add(step))
         return name
@@ -145,7 +148,7 @@ class Texts:
         if self._sources and (self._teacher or not parallel):
             greedy = self._teacher and self._teacher.best(Decoding())
             most = SAMPLE_PER_SUBWORD * max(1000, self._data.subwords.entries)
-            sample = self._translated(self._sources, "train", decoder=greedy, most=most)
+            sample = self._translated(self._sources, "train", system=greedy, most=most)
             self.train = [*parallel, sample]
             prepared["sample"] = self._with_subwords(self.train, noisy)
             if parallel:
@@ -171,12 +174,8 @@ class Texts:
             texts,
             data.subwords.model_copy(update={"codes": codes}),
             noisy=noisy,
-            lowercase=data.lowercase,
-            normalise_punctuation=data.normalise_punctuation,
-            normalise_romanian=data.normalise_romanian,
-            protect=data.protect,
-            accelerators="".join(sorted({x for text in data.train for x in text.accelerators})),
             download=self._inputs.download(codes),
+            **data.treatment,
         )
 
     def _monolingual(self, side: Side) -> list[str]:

@@ -264,7 +264,10 @@ class VariantPlanner:
         )
 
     def _starting_teacher(self) -> dict[str, Any]:
-        """`init_from` comes first. A built-in variant that has neither starts from scratch."""
+        """The step whose weights the student starts from, if any.
+
+        `init_from` comes first. A built-in variant that has neither starts from scratch.
+        """
         config = self._config
         if any(shape == config.student.model for shape, _ in self._texts.starts):
             return {}

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypeVar
 
+from pydantic import AliasChoices, ConfigDict, Field
+
 from ddrs.config.base import File, Settings
 from ddrs.files import read_versioned, write_json
 from ddrs.machine import Allocation
@@ -19,6 +21,11 @@ if TYPE_CHECKING:
 Value = TypeVar("Value")
 # Marks a field that names steps, at any depth, which must finish first.
 Needed = Annotated[Value, "needed"]
+# The type of a field `system`. Its stored and fingerprinted key is `decoder`.
+Runs = Annotated[
+    Needed[Value],
+    Field(validation_alias=AliasChoices("system", "decoder"), serialization_alias="decoder"),
+]
 MEASURES, MEASURES_FORMAT = "measures.json", 1
 DOWNLOADED = "file"  # in the output of a download step
 # The keys that no fingerprint counts, by the key that they stand beside.
@@ -62,6 +69,8 @@ class Job:
 
 
 class WithNeeds(Settings):
+    model_config = ConfigDict(serialize_by_alias=True)
+
     @property
     def needs(self) -> list[str]:
         """The steps that must finish first, in the order of the fields."""

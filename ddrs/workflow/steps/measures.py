@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ddrs.workflow.steps.base import Job, Needed, Rule, Step, label_of, write_measures
+from ddrs.workflow.steps.base import Job, Needed, Rule, Runs, Step, label_of, write_measures
 from ddrs.workflow.steps.systems import SystemSpec
 
 if TYPE_CHECKING:
@@ -61,12 +61,12 @@ class DecodeStep(OnText):
     rules = {"score": Rule(gpu=True)}
     version = 2  # version 1 stored the source where a model wrote nothing
 
-    decoder: Needed[SystemSpec]
+    system: Runs[SystemSpec]
     rank: int = 0  # which of the system's translations of each line
 
     @property
     def label(self) -> str:
-        return f"score-{self.decoder.label}"
+        return f"score-{self.system.label}"
 
     def run(self, job: Job) -> None:
         from ddrs.corpus.overlap import kept_lines
@@ -77,7 +77,7 @@ class DecodeStep(OnText):
         from ddrs.teachers.files import StoredOutput
         from ddrs.teachers.system import Conditions
 
-        system, backend = self.decoder.open(job), Backend("torch", job.allocation.device, "float32")
+        system, backend = self.system.open(job), Backend("torch", job.allocation.device, "float32")
         if isinstance(system, StoredOutput):
             system.kept = kept_lines(job.input(self.text))
         system.load(Conditions(backend, job.allocation.threads))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from ddrs.config.data import HeldOut
 from ddrs.config.models import Toolkit
-from ddrs.workflow.steps.base import Job, Needed, Rule, Step, write_measures
+from ddrs.workflow.steps.base import Job, Needed, Rule, Runs, Step, write_measures
 from ddrs.workflow.steps.systems import ModelSpec, SystemSpec
 
 if TYPE_CHECKING:
@@ -34,14 +34,14 @@ class DistilStep(Step):
     rules = {"translate": Rule(gpu=True, cores="share", priority=2)}
 
     corpus: Needed[str]
-    decoder: Needed[SystemSpec]
+    system: Runs[SystemSpec]
     shard: int  # counted from 0
     shards: int
     backend: Toolkit = "ddrs"
 
     @property
     def label(self) -> str:
-        return f"translate-{self.decoder.label}-{self.shard + 1}of{self.shards}"
+        return f"translate-{self.system.label}-{self.shard + 1}of{self.shards}"
 
     @property
     def tool(self) -> str | None:
@@ -53,11 +53,11 @@ class DistilStep(Step):
         if self.backend == "fairseq":
             from ddrs.teachers.fairseq.teacher import FairseqSystem
 
-            model = self.decoder
+            model = self.system
             assert isinstance(model, ModelSpec)
             system: System = FairseqSystem(job.input(model.model), model.decoding, work=job.folder)
         else:
-            system = self.decoder.open(job)
+            system = self.system.open(job)
         _load(system, job)
         shard = self.shard, self.shards
         distil_shard(system, job.input(self.corpus), shard, job.folder, job.output)
@@ -77,19 +77,19 @@ class TeacherTextStep(Step):
     rules = DistilStep.rules
 
     texts: Needed[list[str]]
-    decoder: Needed[SystemSpec]
+    system: Runs[SystemSpec]
     held_out: HeldOut | None = None
     most: int | None = None  # sentences, if it is a sample
 
     @property
     def label(self) -> str:
         part = self.held_out.parts[0] if self.held_out else "sample" if self.most else "text"
-        return f"translate-{self.decoder.label}-{part}"
+        return f"translate-{self.system.label}-{part}"
 
     def run(self, job: Job) -> None:
         from ddrs.teachers.teacher_text import write_teacher_text
 
-        _load(system := self.decoder.open(job), job, as_scored=not self.most)
+        _load(system := self.system.open(job), job, as_scored=not self.most)
         texts = list(map(job.input, self.texts))
         write_teacher_text(system, texts, self.held_out, self.most, job.folder, job.output)
 

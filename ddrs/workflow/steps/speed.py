@@ -4,7 +4,7 @@ from functools import partial
 
 from ddrs.config.models import Architecture, Training
 from ddrs.machine import gpu_name, processor
-from ddrs.workflow.steps.base import Job, Needed, Rule, Step, WithNeeds, write_measures
+from ddrs.workflow.steps.base import Job, Needed, Rule, Runs, Step, WithNeeds, write_measures
 from ddrs.workflow.steps.measures import DecodeStep, OnText, scope_of, test_set_of
 from ddrs.workflow.steps.systems import ModelSpec, SystemSpec
 
@@ -16,7 +16,7 @@ class TimeStep(OnText):
     rules = {"time": Rule(gpu=True, cores="all")}  # even to use one, so that nothing disturbs it
     version = DecodeStep.version
 
-    decoder: Needed[SystemSpec]
+    system: Runs[SystemSpec]
     machine: str
     engine: str
     scenarios: list[str]
@@ -24,7 +24,7 @@ class TimeStep(OnText):
 
     @property
     def label(self) -> str:
-        return f"time-{self.decoder.label}"
+        return f"time-{self.system.label}"
 
     def run(self, job: Job) -> None:
         from ddrs.decode.engines.backend import Backend
@@ -32,7 +32,7 @@ class TimeStep(OnText):
         from ddrs.report.timing import time_scenario
 
         sources, *references = (lines[: self.sentences] for lines in test_set_of(job, self.text))
-        system, wanted = self.decoder.open(job), Backend(self.engine)
+        system, wanted = self.system.open(job), Backend(self.engine)
         scorer = partial(
             table_bleu,
             references=references,
@@ -45,7 +45,7 @@ class TimeStep(OnText):
 
 
 class TimedSystem(WithNeeds):
-    decoder: Needed[SystemSpec]
+    system: Runs[SystemSpec]
     engine: str
     language: str
     lowercase: bool
@@ -78,7 +78,7 @@ class TurnsStep(Step):
         sources, *references = test_set_of(job, self.text)
         contestants = [
             Contestant(
-                one.decoder.open(job),
+                one.system.open(job),
                 Backend(one.engine),
                 partial(
                     table_bleu,
@@ -100,21 +100,21 @@ class SizeStep(Step):
     kind = "size"
     rules = {"size": Rule(local=True)}
 
-    decoder: Needed[ModelSpec]
+    system: Runs[ModelSpec]
     score: Needed[str]
     text: Needed[str]
 
     @property
     def label(self) -> str:
-        return f"size-{self.decoder.label}"
+        return f"size-{self.system.label}"
 
     def run(self, job: Job) -> None:
         from ddrs.report.samples import read_output
         from ddrs.report.size import model_size
 
         sources = test_set_of(job, self.text)[0]
-        model, output = job.input(self.decoder.model), read_output(job.input(self.score))
-        write_measures(job.output, model_size(model, self.decoder.decoding.beam, sources, output))
+        model, output = job.input(self.system.model), read_output(job.input(self.score))
+        write_measures(job.output, model_size(model, self.system.decoding.beam, sources, output))
 
 
 class CostStep(Step):

@@ -53,8 +53,8 @@ _add("Jobs of the workflow", reports.write_table, reports.draw_figures, reports.
 
 
 def main() -> None:
-    # Full collections go through all that torch imports, and take a fifth of a short job's time.
-    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    # Collections go through all that is imported, and would take a fifth of a short job's time.
+    gc.set_threshold(20_000, 10, 1000)
     atexit.register(gc.freeze)
     sys.stderr = sys.stderr or io.StringIO()  # it is None if it is closed
     log_to(None)

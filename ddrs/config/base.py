@@ -28,7 +28,7 @@ Several = Annotated[list[Item], BeforeValidator(_listed)]  # for which one item 
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 class File(Settings):

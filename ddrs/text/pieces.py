@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import chain, filterfalse
 from pathlib import Path
 from string import digits
@@ -41,7 +42,7 @@ class Elisions:
     """
 
     def __init__(self, words: Iterable[str]) -> None:
-        self.words = [word.strip() for word in words if word[-1] in APOSTROPHES]
+        self.words = [word.strip() for word in words]
         either = "|".join(self.words)
         self._pattern = re.compile(rf"(?<![\w{APOSTROPHES}])({either}) ?(?=[^\W\d])")
 
@@ -72,8 +73,9 @@ class SentencePieces(Subwords):
         ]
         self._texts[: len(SPECIALS)] = [""] * len(SPECIALS)
         self.alphabet = "".join(filterfalse(PLACEHOLDER.fullmatch, self._texts))
+        quoting = (x for x in self._texts if x[-1:] in APOSTROPHES)
         # SentencePiece never learns a piece of letters and an apostrophe, so these were given.
-        self._elisions = Elisions(x for x in self._texts if x[1:-1].isalpha() and x[0] == " ")
+        self._elisions = Elisions(x for x in quoting if x[1:-1].isalpha() and x[0] == " ")
 
     @classmethod
     def learn(
@@ -128,9 +130,9 @@ class SentencePieces(Subwords):
             raise UserError(f"cannot learn {size} subwords (data.subwords.size): {cause}") from None
         return cls(model.getvalue(), languages)
 
-    @classmethod
-    def load(cls, folder: Path, languages: tuple[str, str]) -> "SentencePieces":
-        return cls((folder / MODEL).read_bytes(), languages)
+    @staticmethod
+    def load(folder: Path, languages: tuple[str, str]) -> "SentencePieces":
+        return _shared((folder / MODEL).read_bytes(), languages)
 
     def save(self, folder: Path) -> None:
         save_subwords(folder, "sentencepiece", self.languages, {MODEL: self._model})
@@ -157,6 +159,10 @@ class SentencePieces(Subwords):
             return self._elisions.join(text.removeprefix(" "))
         text = self._processor.decode([i for i in target if i >= len(SPECIALS)])
         return self._elisions.join(NOT_IN_A_LINE.sub(" ", text))  # a model can write any byte
+
+
+# A translator and its search both load the subwords, which never change.
+_shared = lru_cache(1)(SentencePieces)
 
 
 def _composed(line: str) -> str:

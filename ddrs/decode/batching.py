@@ -12,8 +12,7 @@ BATCH_SIZE = 64
 TOKENS_PER_SENTENCE = 64
 # A stream is sorted within windows of this many batches.
 WINDOW_BATCHES = 64
-# A thread's share of a window has at most so many lines, and at least a quarter of that.
-LINES_PER_THREAD = 64
+FEWEST_SHARED, MOST_SHARED = 16, 256  # lines in a thread's share of a window
 
 
 def in_sorted_batches(
@@ -43,8 +42,16 @@ def windows(items: Iterable[Item], batch_size: int) -> Iterator[list[Item]]:
 
 
 def shares(window: list[Item], threads: int) -> list[list[Item]]:
-    """Cut a window into several parts for each thread, so that they end together, or not at all."""
-    size = min(LINES_PER_THREAD, len(window) // (4 * threads))
-    if 4 * size < LINES_PER_THREAD:
+    """Cut a window into parts for threads, unless it is too short to pay.
+
+    Each part costs some waits for Python's lock, so most are large. The first are small so that
+    the engine starts soon, and the last so that the threads end together.
+    """
+    if len(window) < 4 * threads * FEWEST_SHARED:
         return [window]
-    return [window[start : start + size] for start in range(0, len(window), size)]
+    parts, start, size = [], 0, FEWEST_SHARED
+    while left := len(window) - start:
+        size = max(FEWEST_SHARED, min(2 * size, left // (2 * threads), MOST_SHARED))
+        parts.append(window[start : start + size])
+        start += len(parts[-1])
+    return parts

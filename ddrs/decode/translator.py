@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
-from ddrs.decode.batching import BATCH_SIZE, LINES_PER_THREAD, in_sorted_batches, shares, windows
+from ddrs.decode.batching import BATCH_SIZE, MOST_SHARED, in_sorted_batches, shares, windows
 from ddrs.decode.engines.backend import AUTO, Backend, Engine, Parallel
 from ddrs.decode.engines.choice import load_engine
 from ddrs.decode.omissions import Omissions, load_omissions
@@ -138,7 +138,7 @@ class Translator:
         def in_one_thread(engine: Engine, part: list[str]) -> list[Output]:
             """One batch, since the thread must wait for Python's lock after each."""
             encoded = self._layer.encode(part, 1, html)
-            return work(engine, encoded, min(len(encoded.sources), 2 * LINES_PER_THREAD))
+            return work(engine, encoded, min(len(encoded.sources), 2 * MOST_SHARED))
 
         outputs: list[Output] = []
         for window in windows(lines, batch_size):

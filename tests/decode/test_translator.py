@@ -11,6 +11,7 @@ import pytest
 
 from ddrs import Translator, UserError
 from ddrs.corpus import grammar
+from ddrs.decode.batching import shares
 from ddrs.decode.confidence import Scored
 from ddrs.metrics.scores import bleu
 from ddrs.progress import log_to
@@ -109,6 +110,14 @@ def test_threads_that_take_their_own_lines_change_nothing(trained):
         assert two.translate(lines) == one.translate(lines)
         assert two.translate_with_scores(lines) == one.translate_with_scores(lines)
     assert shared.call_count == 2
+
+
+@pytest.mark.parametrize("threads", [2, 3, 16])
+@pytest.mark.parametrize("size", [1, 127, 128, 1000, 4096])
+def test_shares_hold_each_line_once_and_give_every_thread_work(size, threads):
+    parts = shares(window := list(range(size)), threads)
+    assert [x for part in parts for x in part] == window and all(parts)
+    assert len(parts) == 1 if size < 64 * threads else len(parts) >= 2 * threads
 
 
 def test_a_dropped_word_is_missing(trained):

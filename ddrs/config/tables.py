@@ -2,7 +2,14 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from ddrs.config.base import Name, Settings, Words
 from ddrs.config.columns import COLUMNS, SPEED_COLUMNS, ColumnName, measured_by
@@ -94,3 +101,10 @@ class Outline(Settings):
     seeds: PositiveInt = 1  # how many times a table's students are trained
     bertscore: Words | None = None  # an encoder, if not multilingual BERT; given as the next is
     comet: Words | None = None  # a name on the hub, or a folder
+
+    @field_validator("tables")
+    @classmethod
+    def _one_is_default(cls, tables: list[Table]) -> list[Table]:
+        if tables and not any(table.default for table in tables):
+            raise ValueError("every table has `default: false`: leave one for a plain run to make")
+        return tables

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ddrs.decode.shortlist import Shortlist
+from ddrs.languages import same_language
 from ddrs.span_patterns import UNSPACED
 from ddrs.text.subwords import Subwords
 from ddrs.text.symbols import BLANK, JOINER, WORD_START
@@ -95,3 +96,12 @@ def load_omissions(folder: Path, subwords: Subwords) -> Omissions | None:
     if shortlist.links is None or shortlist.reliability is None:
         return None
     return Omissions(shortlist.links, shortlist.reliability, subwords)
+
+
+def drops_contractions(folder: Path, subwords: Subwords) -> bool:
+    """Whether the lexicon of a model from English shows that it has not learned `n't` as `not`."""
+    links = Shortlist.load(folder, len(subwords.symbols)).links
+    if links is None or subwords.tokenised or not same_language(subwords.languages[0], "en"):
+        return False
+    negations = {*links[subwords.encode("not")[-1], :2].tolist()} - {BLANK}
+    return negations.isdisjoint(links[subwords.encode("isn't")[-1]].tolist())

@@ -11,7 +11,7 @@ from typing import TypeVar
 from ddrs.decode.batching import BATCH_SIZE, MOST_SHARED, in_sorted_batches, shares, windows
 from ddrs.decode.engines.backend import AUTO, Backend, Engine, Parallel
 from ddrs.decode.engines.choice import load_engine
-from ddrs.decode.omissions import Omissions, load_omissions
+from ddrs.decode.omissions import Omissions, drops_contractions, load_omissions
 from ddrs.errors import UserError
 from ddrs.machine import available_cores
 from ddrs.model.folder import ModelSettings
@@ -102,7 +102,14 @@ class Translator:
         subwords = load_fitting_subwords(folder, settings)
         terms = _load_glossary(Path(glossary), folder, subwords).find if glossary else None
         known = read_pairs(Path(memory), subwords.languages) if memory else []
-        options = TextOptions(protect, accelerators, split_sentences, terms=terms, memory=known)
+        options = TextOptions(
+            protect,
+            accelerators,
+            split_sentences,
+            spells_out_negations=stored.shortlist and drops_contractions(folder, subwords),
+            terms=terms,
+            memory=known,
+        )
         loaded = load_engine(folder, settings, Backend(engine, device, precision), threads)
         omissions = load_omissions(folder, subwords) if stored.shortlist else None
         return cls(subwords, settings, *loaded, threads or available_cores(), options, omissions)

@@ -11,6 +11,7 @@ from ddrs.corpus.texts import SOURCE, stored_lines
 from ddrs.decode.batching import BATCH_SIZE, WINDOW_BATCHES, SourceBatch, in_sorted_batches
 from ddrs.decode.engines.backend import AUTO, Backend, Engine
 from ddrs.decode.engines.choice import allowed_backends, load_engine
+from ddrs.decode.omissions import drops_contractions
 from ddrs.decode.strategy import GREEDY, Strategy
 from ddrs.decode.translator import Translator, load_fitting_subwords, text_layer
 from ddrs.errors import UserError
@@ -48,7 +49,7 @@ class ModelSystem(System):
             "decoding": self.decoding or stored.decoding,
             "shortlist": self.shortlist and stored.shortlist,
         }
-        self.settings = stored.model_copy(update=own)
+        self.settings, self._listed = stored.model_copy(update=own), stored.shortlist
         self.autoregressive = stored.blueprint.architecture.traits.autoregressive
         self.stays_loaded = True
 
@@ -83,7 +84,9 @@ class ModelSystem(System):
         # Without placeholders a model is scored on whole lines, as the papers score theirs.
         whole = not unwrap_markup(self._subwords)[1].placeholders
         self._options = TextOptions(
-            split_sentences=False if whole else None, copies_untranslated=False
+            split_sentences=False if whole else None,
+            copies_untranslated=False,
+            spells_out_negations=self._listed and drops_contractions(self.folder, self._subwords),
         )
         loaded, threads = (self._engine, self._backend), self.conditions.threads or 1
         self._translator = Translator(

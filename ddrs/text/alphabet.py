@@ -1,4 +1,4 @@
-"""The characters that a model knows, and what becomes of text in others and in capitals."""
+"""The characters that a model knows, and what becomes of others, capitals and contractions."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -10,6 +10,8 @@ from ddrs.span_patterns import FOLDERS, UNSPACED
 LARGE_SCRIPTS = "\u3005\u3040-\u30ff\u3400-\u9fff", "\uac00-\ud7a3", "\u1200-\u137f"
 LETTER = re.compile(r"[^\W\d_]")
 CASED_WORD = re.compile(r"[^\W\d_]{1,40}(?:['\u2019][^\W\d_]{1,3})?")
+NEGATED = re.compile(r"\b([a-z]{2,6})n['\u2019](t)\b", re.I)
+SPELLED_OUT = {"ca": "cannot", "wo": "will not", "sha": "shall not", "ai": "is not"}
 PLAINER = dict.fromkeys("\u2018\u2019\u201a", "'") | dict.fromkeys(
     "\u201c\u201d\u201e\xab\xbb", '"'
 )
@@ -73,3 +75,20 @@ def usual_case(text: str, encode: Callable[[str], list[int]], language: str) -> 
 
 def in_capitals(text: str, language: str) -> str:
     return (text.replace("i", "\u0130") if language[:2] in ("tr", "az") else text).upper()
+
+
+def spell_out_negations(text: str) -> str:
+    """Write `n't` as `not`. A model that has seldom read it drops it, and says the opposite."""
+
+    def spelled(match: re.Match[str]) -> str:
+        verb = match[1].lower()
+        words = SPELLED_OUT.get(verb, f"{verb} not")
+        if match[2].isupper():
+            return words.upper()
+        return words.capitalize() if match[1][0].isupper() else words
+
+    return NEGATED.sub(spelled, text) if has_negation(text) else text
+
+
+def has_negation(text: str) -> bool:
+    return ("'" in text or "\u2019" in text) and bool(NEGATED.search(text))

@@ -17,7 +17,14 @@ from ddrs.spans import (
     span_pattern,
     with_more,
 )
-from ddrs.text.alphabet import LETTER, Alphabet, in_capitals, usual_case
+from ddrs.text.alphabet import (
+    LETTER,
+    Alphabet,
+    has_negation,
+    in_capitals,
+    spell_out_negations,
+    usual_case,
+)
 from ddrs.text.blocks import Part, blocks, branches, cut, entry_ends, outline, rewrap
 from ddrs.text.memory import Memory
 from ddrs.text.placeholders import PLACEHOLDER, Masked
@@ -51,6 +58,7 @@ class TextOptions:
     accelerators: str | None = None
     split_sentences: bool | None = None  # if false, only an unusually long line is split
     copies_untranslated: bool = True  # if false, a source never stands in for the model's output
+    spells_out_negations: bool = False  # whether the model gets `not` for `n't`
     terms: Finder | None = None  # a glossary: the parts of prose that have a given translation
     memory: Sequence[tuple[str, str]] = ()  # known translations of whole lines
 
@@ -124,6 +132,7 @@ class TextLayer:
         self._marks = markup.accelerators if options.accelerators is None else options.accelerators
         own, raw = (*markup.protect, *options.protect), not self.subwords.tokenised
         self._alphabet, self._raw = Alphabet(self.subwords.alphabet), raw
+        self._spells_out = options.spells_out_negations
         # In tokenised text, escapes and symbols such as </s> are words.
         words = ("&", *SPECIALS) if not raw else (SPECIALS[UNKNOWN],) * writes_unknown
         self._pattern = span_pattern(own, raw, words)
@@ -145,6 +154,8 @@ class TextLayer:
             raise TypeError(f"each line must be a str, not {type(wrong).__name__}") from None
         if self._pattern.own:
             plain = ["" if x and find_spans(x, self._pattern) else x for x in plain]
+        if self._spells_out:
+            plain = ["" if has_negation(x) else x for x in plain]
         known = {}
         if memory := self._memory:
             known = {i: y for i, x in enumerate(lines) if (y := memory.find(_checked(x), html))}
@@ -266,6 +277,7 @@ class TextLayer:
 
     def _shown(self, masked: Masked) -> str:
         text = masked.shown(self._placeholders)
+        text = spell_out_negations(text) if self._spells_out else text
         return text if text.isascii() else text.translate(self._alphabet.plainer)
 
     def _encode(self, text: str) -> list[list[int]]:

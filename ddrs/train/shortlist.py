@@ -7,18 +7,21 @@ from numpy.typing import NDArray
 
 from ddrs.compiled import compiled
 from ddrs.corpus.store import Corpus, Integers
+from ddrs.decode.lm.counts import SHARED, sentence_numbers
 from ddrs.decode.shortlist import Shortlist
 from ddrs.text.symbols import BLANK
 from ddrs.train.lexicon import CANDIDATES, learn_lexicon
 
 CELLS = 1 << 25  # of the source-by-target table, counted in one pass over the corpus
+NOBODY = -2
 Ids = NDArray[np.int32]
 
 
 def learn_shortlist(corpus: Corpus, vocabulary: int, frequent: int, per_token: int) -> Shortlist:
     """The most frequent target subwords, and for each source subword s the best of the others.
 
-    Those are ranked by c(s, t)² / c(t), which is the order of the cosine between s and t.
+    Those are ranked by c(s, t)² / c(t), which is the order of the cosine between s and t. Two
+    sentences must have s and t, or the row of a rare s would spell out a line of the corpus.
     """
     totals = np.zeros(vocabulary, np.int64)
     for reference in corpus.references:
@@ -28,14 +31,17 @@ def learn_shortlist(corpus: Corpus, vocabulary: int, frequent: int, per_token: i
     is_rare = np.isin(np.arange(vocabulary), common, invert=True)
 
     source, rows = corpus.source, max(1, CELLS // vocabulary)
+    numbers = sentence_numbers(corpus)
     translations = np.full((vocabulary, per_token), BLANK, np.int32)
     candidates = np.full((vocabulary, CANDIDATES), BLANK, np.int32)
     for first in range(0, vocabulary, rows):
         counts = np.zeros((min(rows, vocabulary - first), vocabulary), np.uint32)
+        holders = np.full(counts.shape, NOBODY, np.int32)
         for target in corpus.references:
-            _count(source.tokens, source.offsets, target.tokens, target.offsets, first, counts)
+            pairs = source.tokens, source.offsets, target.tokens, target.offsets, numbers
+            _count(*pairs, first, counts, holders)
         for s, row in enumerate(counts, first):
-            seen = row.nonzero()[0]
+            seen = np.flatnonzero(holders[s - first] == SHARED)
             ranked = seen[np.argsort(-(row[seen] ** 2.0) / totals[seen], kind="stable")]
             for table, best in ((candidates, ranked), (translations, ranked[is_rare[ranked]])):
                 table[s, : len(best)] = best[: table.shape[1]]
@@ -84,10 +90,15 @@ def _count(
     source_offsets: Integers,
     targets: Ids,
     target_offsets: Integers,
+    numbers: Integers,
     first: int,
     counts: NDArray[np.uint32],
+    holders: Ids,
 ) -> None:
-    """Add to counts[s - first, t] each time that t translates a sentence that holds s."""
+    """Add to counts[s - first, t] each time that t translates a sentence that holds s.
+
+    `holders` gets the number of that sentence, or SHARED once there are two.
+    """
     last_seen = np.full(len(counts), -1)
     for i in range(len(source_offsets) - 1):
         for s in sources[source_offsets[i] : source_offsets[i + 1]]:
@@ -96,3 +107,5 @@ def _count(
                 last_seen[row] = i
                 for t in targets[target_offsets[i] : target_offsets[i + 1]]:
                     counts[row, t] += 1
+                    is_alone = holders[row, t] in (NOBODY, numbers[i])
+                    holders[row, t] = numbers[i] if is_alone else SHARED

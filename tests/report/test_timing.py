@@ -84,3 +84,14 @@ TIMED = {"scenarios": ["one-core-batched"]}
 def test_a_timing_that_cannot_be_made_is_refused_while_planning(lab, settings, message):
     with pytest.raises(UserError, match=message):
         lab.plan(tables=[{"name": "t", "variants": ["ctc", "at-lean"], **settings}])
+
+
+def test_the_baseline_is_not_timed_twice(lab):
+    table = {"name": "t", "variants": ["ctc"], "scenarios": ["one-core-latency"]}
+    plan = lab.plan(tables=[table | {"engines": {"ctc": ["native", "torch"]}}])
+    assert len(plan.tables["t"].rows) == 2
+
+
+def test_a_plain_run_must_have_a_table(lab):
+    with pytest.raises(UserError, match="every table has `default: false`"):
+        lab.plan(tables=[{"name": "t", "variants": ["ctc"], "default": False}])

@@ -372,3 +372,17 @@ def test_only_a_corpus_that_was_made_so_masks_code(tmp_path):
     assert '"format": 2' in (tmp_path / "subwords.json").read_text()
     assert load_subwords(tmp_path).markup.mask("Use --all in %s") == ["Use --all in {1}"]
     assert Markup(True).mask("Use my_file", "Nimm meine_Datei") == ["Use {1}", "Nimm {1}"]
+
+
+@pytest.mark.parametrize(
+    ("line", "read"),
+    [
+        ("We can't see it.", "We cannot see it."),
+        ("It isn\u2019t here, and won't be.", "It is not here, and will not be."),
+        ("Don't see <b>it</b> or `don't`.", "Do not see <1>it</1> or {1}."),
+        ("The man's town'tis here.", "The man's town'tis here."),
+    ],
+)
+def test_a_model_that_has_seldom_read_a_contracted_negation_gets_it_spelled_out(line, read):
+    assert run(line, on=layer(spells_out_negations=True))[1] == [read]
+    assert "not" not in run(line)[1][0]

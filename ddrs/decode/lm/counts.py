@@ -121,7 +121,14 @@ def _summed(rows: Grams, counts: NDArray[np.int32]) -> tuple[Grams, NDArray[np.i
 
 
 def numbered_references(corpus: Corpus) -> Numbered:
-    """Every reference, with its sentence's number.
+    """Every reference, with its sentence's number."""
+    numbers = sentence_numbers(corpus)
+    for side in corpus.references:
+        yield from ((numbers[i], side[i]) for i in side.lengths.nonzero()[0].tolist())
+
+
+def sentence_numbers(corpus: Corpus) -> Integers:
+    """For each pair, a number of the sentence that it counts as.
 
     Pairs that have the same source or a reference in common count as one sentence, so that neither
     a line's duplicates nor its several translations vouch for each other.
@@ -140,8 +147,7 @@ def numbered_references(corpus: Corpus) -> Numbered:
             np.minimum.at(least, group, numbers[rows])
             np.minimum.at(numbers, rows, least[group])
         numbers = numbers[numbers]
-    for side, rows in zip(corpus.references, present, strict=True):
-        yield from ((numbers[i], side[i]) for i in rows.tolist())
+    return numbers
 
 
 def _same_text(texts: Iterable[Sequence[int]]) -> Integers:

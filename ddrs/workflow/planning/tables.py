@@ -112,7 +112,8 @@ def _speed_rows(
         runs += [(variant, x, table.scenarios) for x in _engines(table, variant, planned)]
     for scenario in dict.fromkeys([*table.scenarios, *latencies]):
         rows, in_turns = [], []
-        for variant, engine, names in (run for run in runs if scenario in run[2]):
+        timed = {(variant, engine): names for variant, engine, names in runs if scenario in names}
+        for (variant, engine), names in timed.items():
             planned = variants[variant]
             for name, text in _test_sets(table, planned).items():
                 cells = RowSpec(planned, text, facts={"scenario": scenario})

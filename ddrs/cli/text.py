@@ -274,8 +274,9 @@ def score(
 
 def _refuse_loose_reference(systems: list[Path], reference: Path, arguments: list[str]) -> None:
     """The parser takes the R2 of `--ref R R2` for a system, and does not tell where it stood."""
-    first = set(map(Path, takewhile(lambda word: word.split("=")[0] != "--ref", arguments)))
-    if loose := [system for system in systems if system not in first]:
+    before = list(takewhile(lambda word: word.split("=")[0] != "--ref", arguments))
+    only_after = set(map(Path, arguments)) - set(map(Path, before))
+    if loose := [system for system in systems if system in only_after]:
         raise UserError(
             f"is {loose[0]} a reference or a system? Give each reference its own option, as in "
             f"`--ref {reference} --ref {loose[0]}`, and put the systems before them."

@@ -109,6 +109,9 @@ def rank_main(step: str, output: str, allocation: str) -> None:
             run_rank(folder, Path(output), Allocation(**json.loads(allocation)))
     except (UserError, Interrupted):  # the job reports these
         sys.exit(INTERRUPTED)
+    # A thread of gloo that frees a tensor while Python shuts down would abort a finished rank.
+    logging.shutdown()
+    os._exit(0)
 
 
 if __name__ == "__main__":
